@@ -1,0 +1,20 @@
+#include "common.hpp"
+
+namespace untruncate::bindings {
+
+// One function per file of this folder. A class must be bound before its subclasses.
+void bind_sets(py::module_&);
+
+}  // namespace untruncate::bindings
+
+PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
+  using namespace untruncate::bindings;
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const untruncate::EstimationError& error) {
+      py::set_error(py::module_::import("untruncate.errors").attr("EstimationError"), error.what());
+    }
+  });
+  bind_sets(module);
+}

@@ -1,0 +1,23 @@
+"""The only importer of the compiled kernels. It picks the build that this CPU can run."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+
+def _choose_variant() -> str:
+    runnable = ["baseline"]
+    if import_module("untruncate._cpu_probe").supports_x86_64_v3():
+        runnable.insert(0, "x86_64_v3")
+    usable = [name for name in runnable if find_spec(f"untruncate._core_{name}")]
+    if not usable:
+        raise ImportError("no build of untruncate's kernels runs on this CPU; reinstall it")
+    wanted = os.environ.get("UNTRUNCATE_VARIANT") or usable[0]
+    if wanted not in usable:
+        raise ImportError(f"UNTRUNCATE_VARIANT is {wanted!r}, but only {usable} can run here")
+    return wanted
+
+
+variant = _choose_variant()
+core: Any = import_module(f"untruncate._core_{variant}")
