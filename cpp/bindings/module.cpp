@@ -4,6 +4,7 @@ namespace untruncate::bindings {
 
 // One function per file of this folder. A class must be bound before its subclasses.
 void bind_sets(py::module_&);
+void bind_moments(py::module_&);
 
 }  // namespace untruncate::bindings
 
@@ -17,4 +18,5 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
     }
   });
   bind_sets(module);
+  bind_moments(module);
 }

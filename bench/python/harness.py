@@ -1,0 +1,74 @@
+"""What every benchmark shares: timing, the error measure and the printed table."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+
+def seconds(work: Callable[[], Any], *, repeats: int = 3, wall: bool = False) -> float:
+    """The best of `repeats` runs: CPU time for one thread, or wall time for several."""
+    clock = time.perf_counter if wall else time.process_time
+    best = np.inf
+    for _ in range(repeats):
+        start = clock()
+        work()
+        best = min(best, clock() - start)
+    return best
+
+
+@functools.cache
+def unit() -> float:
+    """Seconds that NumPy takes to draw 1e8 standard normals."""
+    return 10 * seconds(lambda: np.random.default_rng(0).standard_normal(10**7))
+
+
+def error(truth: Any, fit: Any) -> float:
+    """sqrt(KL(truth || fit) / 2) between two Gaussians, each with `mean` and `cov`."""
+    ratio = np.linalg.solve(fit.cov, truth.cov)
+    gap = fit.mean - truth.mean
+    twice_kl = np.trace(ratio) - len(gap) - np.linalg.slogdet(ratio)[1]
+    return float(np.sqrt(max(twice_kl + gap @ np.linalg.solve(fit.cov, gap), 0) / 4))
+
+
+def rms(values: Iterable[float]) -> float:
+    return float(np.sqrt(np.mean(np.square(list(values)))))
+
+
+class Report:
+    """Prints one line per figure, with its target, and remembers the misses."""
+
+    def __init__(self, *, full: bool = False, first_seed: int = 1000) -> None:
+        #: Whether to run the long simulations too.
+        self.full = full
+        #: Benchmarks number their seeds from here.
+        self.first_seed = first_seed
+        self.misses: list[str] = []
+
+    def section(self, title: str) -> None:
+        print(f"\n{title}", flush=True)
+
+    def row(
+        self,
+        label: str,
+        value: float,
+        *,
+        at_most: float | None = None,
+        at_least: float | None = None,
+        note: str = "",
+    ) -> None:
+        limits = [f">= {at_least:g}"] * (at_least is not None) + [
+            f"<= {at_most:g}" if at_most is not None else ""
+        ]
+        met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
+        if not met:
+            self.misses.append(label)
+        target = " ".join(limits).strip()
+        print(
+            f"  {label:<62}{value:>10.3g}  {target:<16}{'' if met else 'MISS':<5}{note}", flush=True
+        )
+
+    def skip(self, peer: str) -> None:
+        print(f"  skipped: {peer} is not installed", flush=True)
