@@ -34,10 +34,7 @@ def as_table(data: Any, argument: str = "X") -> Table:
     if isinstance(data, np.ma.MaskedArray):
         data = data.astype(np.float64).filled(np.nan)
     columns = _columns(data)
-    if columns is None:
-        raw = _as_array(data, argument)
-    else:
-        raw = _join(columns, names or (), argument)
+    raw = _as_array(data, argument) if columns is None else _join(columns, names or (), argument)
     if raw.ndim == 1:
         raw = raw[:, None]
     if raw.ndim != 2 or raw.shape[1] == 0:

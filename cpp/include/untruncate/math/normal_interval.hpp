@@ -154,6 +154,7 @@ inline void draw_between(const ConstArray& lower, const ConstArray& upper, const
                          ArrayOut draws, ArrayOut log_weight) {
   constexpr Index kBatch = detail::kNormalBatch;
   using View = Eigen::Map<Array>;
+  using ConstView = Eigen::Map<const Array>;
   double near[kBatch], far[kBatch], side[kBatch], mass[kBatch], level[kBatch], safety[kBatch];
   for (Index first = 0; first < u.size(); first += kBatch) {
     const Index n = std::min(kBatch, u.size() - first);
@@ -178,8 +179,7 @@ inline void draw_between(const ConstArray& lower, const ConstArray& upper, const
       level[i] = above_zero < 1 ? above_zero : 1 - kEpsilon / 2;
     }
     normal_quantile(View(level, n), View(z, n));
-    View(z, n) =
-        (View(side, n) * View(z, n)).max(lower.segment(first, n)).min(upper.segment(first, n));
+    View(z, n) = (View(side, n) * View(z, n)).max(ConstView(a, n)).min(ConstView(b, n));
     View(mass, n) = View(mass, n).log();
     for (Index i = View(safety, n).minCoeff() < 0 ? 0 : n; i < n; ++i) {
       if (safety[i] >= 0) continue;
