@@ -1,6 +1,10 @@
 """Statistics from data that was recorded only when it passed some rule, often an unknown one."""
 
+from untruncate import families, learners
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
+from untruncate.estimation import fit
+from untruncate.families import Gaussian
+from untruncate.results import Fit
 from untruncate.sets import (
     Box,
     Ellipsoid,
@@ -11,6 +15,7 @@ from untruncate.sets import (
     Polytope,
     Set,
 )
+from untruncate.truncated import Truncated
 
 __all__ = [
     "Box",
@@ -18,11 +23,17 @@ __all__ = [
     "Ellipsoid",
     "EstimationError",
     "Everything",
+    "Fit",
+    "Gaussian",
     "Halfspace",
     "MisfitWarning",
     "Oracle",
     "PolynomialSet",
     "Polytope",
     "Set",
+    "Truncated",
     "UntruncateWarning",
+    "families",
+    "fit",
+    "learners",
 ]

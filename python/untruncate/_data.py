@@ -32,7 +32,7 @@ def as_table(data: Any, argument: str = "X") -> Table:
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"{argument} has more than one column named {repeated!r}")
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     columns = _columns(data)
     raw = _as_array(data, argument) if columns is None else _join(columns, names or (), argument)
     if raw.ndim == 1:
@@ -83,7 +83,7 @@ def complete_rows(table: Table, nan_policy: str = "raise", argument: str = "X") 
             f"{argument} has {'NaN' if missing[row, column] else 'infinity'} in row {row}, column "
             f"{table.names[column]!r} (cells that are not finite: {int(bad.sum())}){advice}"
         )
-    return ~missing.any(axis=1) if missing.any() else None
+    return np.asarray(~missing.any(axis=1)) if missing.any() else None
 
 
 def _column_keys(data: Any) -> Sequence[Any] | None:

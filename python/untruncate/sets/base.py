@@ -40,6 +40,12 @@ class Set(Immutable, ABC):
         """The set with its edge moved inward by about `depth` standard deviations of `rows`."""
         raise TypeError(f"the edge of {type(self).__name__} cannot be moved")
 
+    @property
+    def opaque(self) -> bool:
+        """Whether some part of it is a function, which cannot be saved or looked into."""
+        parts = (getattr(self, name) for name in self._fields)
+        return any(part.opaque for part in parts if isinstance(part, Set))
+
     def native(self, dim: int) -> Any:
         """The C++ set for rows of `dim` columns."""
         if self.dim not in (None, dim):

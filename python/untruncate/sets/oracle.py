@@ -1,7 +1,6 @@
 """Sets known only through a membership function."""
 
 import pickle
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ class Oracle(Set):
 
     function: Any
 
-    def __init__(self, function: Callable[[Floats], Any] | Any, dim: int | None = None) -> None:
+    def __init__(self, function: Any, dim: int | None = None) -> None:
         if is_compiled(function):
             if function.signature not in COMPILED_SIGNATURES:
                 raise TypeError(
@@ -37,6 +36,10 @@ class Oracle(Set):
         elif not callable(function):
             raise TypeError(f"an oracle must be callable, not {type(function).__name__}")
         self._set(function=function, dim=dim and whole_number("dim", dim, minimum=1))
+
+    @property
+    def opaque(self) -> bool:
+        return True
 
     def _build(self, dim: int) -> Any:
         if is_compiled(self.function):

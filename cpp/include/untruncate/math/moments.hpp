@@ -5,6 +5,17 @@
 
 namespace untruncate {
 
+/// Adds block' * block to the lower triangle of `sum`. Narrow blocks do not repay a SYRK's packing.
+inline void add_cross_products(const Block& block, Matrix& sum) {
+  if (block.cols() > 24) {
+    sum.selfadjointView<Eigen::Lower>().rankUpdate(block.transpose());
+    return;
+  }
+  for (Index j = 0; j < block.cols(); ++j) {
+    for (Index i = j; i < block.cols(); ++i) sum(i, j) += block.col(i).dot(block.col(j));
+  }
+}
+
 /// Weighted mean, scatter and range of some rows. Parts merge, in any grouping.
 struct Moments {
   Index count = 0;
@@ -38,7 +49,7 @@ struct Moments {
       column -= centre[j];
       if (!plain) column *= roots;
     }
-    add_products(block);
+    add_cross_products(block, scatter);
     absorb(block.rows(), total, plain ? total : weights.square().sum(), centre);
   }
 
@@ -50,16 +61,6 @@ struct Moments {
   }
 
  private:
-  void add_products(const Block& block) {
-    if (block.cols() > 24) {
-      scatter.selfadjointView<Eigen::Lower>().rankUpdate(block.transpose());
-      return;
-    }
-    for (Index j = 0; j < block.cols(); ++j) {
-      for (Index i = j; i < block.cols(); ++i) scatter(i, j) += block.col(i).dot(block.col(j));
-    }
-  }
-
   /// Chan, Golub and LeVeque's update, which stays accurate when the mean dwarfs the spread.
   void absorb(Index rows, double added, double added_squares, const Vector& centre) {
     const Vector gap = centre - mean;

@@ -92,7 +92,6 @@ struct NormalSlope {
     return std::min(s, width);
   }
 
- private:
   /// How far before the end of a nearly flat interval `wanted` of the area remains.
   double distance_from_end(double wanted) const {
     double gap = std::min(width, wanted / std::exp(log_height(width)));

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "untruncate/core/blocks.hpp"
+
+namespace untruncate {
+
+/// What a row beyond the edge costs in log likelihood: a rule is taken to leak about one row in a
+/// thousand. A clean edge is mistaken for a stray about as often.
+inline constexpr double kStrayCost = 7;
+
+/// At most this many of `n` rows may lie beyond one face.
+inline Index most_strays(Index n) { return std::min(std::max<Index>(3, n / 100), n / 8); }
+
+/// How many of the lowest values `count_strays` wants to see.
+inline Index edge_window(Index n) {
+  return std::min(n, most_strays(n) + std::max<Index>(30, most_strays(n)) + 1);
+}
+
+/// How many of the `lowest` (sorted) of `n` values lie beyond the edge. Moving the edge inward
+/// gains the rows that the emptied stretch should have held, and costs kStrayCost per row left
+/// outside. `step` is the values' grid, if any: tied values say nothing of the density on a finer
+/// scale.
+inline Index count_strays(const std::vector<double>& lowest, Index n, double step = 0) {
+  const Index last = std::min<Index>(lowest.size(), edge_window(n)) - 1;
+  const Index limit = std::min(most_strays(n), last / 2);
+  const double span = std::max(lowest[last] - lowest[limit], step);
+  if (!(span > 0))
+    return std::lower_bound(lowest.begin(), lowest.end(), lowest[limit]) - lowest.begin();
+  const double density = (last - limit) / span;
+  Index best = 0;
+  for (Index k = 1; k <= limit; ++k) {
+    if (density * (lowest[k] - lowest[best]) > kStrayCost * (k - best)) best = k;
+  }
+  return best;
+}
+
+/// Evenly spaced rows, at most `most` of them, with a jitter that no periodic row order can follow.
+inline Matrix spread_rows(const Rows& rows, Index most) {
+  if (rows.rows() <= most) return rows;
+  Matrix picked(most, rows.cols());
+  const double spacing = static_cast<double>(rows.rows()) / most;
+  for (Index i = 0; i < most; ++i) {
+    const double golden = i * 0.6180339887498949;
+    const auto first = static_cast<Index>(i * spacing),
+               next = static_cast<Index>((i + 1) * spacing);
+    picked.row(i) =
+        rows.row(first + static_cast<Index>((golden - std::floor(golden)) * (next - first)));
+  }
+  return picked;
+}
+
+}  // namespace untruncate

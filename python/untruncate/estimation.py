@@ -1,0 +1,317 @@
+"""`fit`: screen the rows, learn the set if it is unknown, fit within it, check the fit."""
+
+import dataclasses
+import warnings
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, frozen
+from untruncate._data import Table, as_table
+from untruncate._options import RandomState, fraction, one_of, resolve_seed, resolve_threads
+from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning
+from untruncate.families import Estimate, Family, Settings, resolve_family
+from untruncate.goodness import CHECKED_ROWS, check_fit
+from untruncate.learners import LearnedSet, Learner, resolve_learner
+from untruncate.misfit import answer_despite_misfit, explain_failure
+from untruncate.results.fit import Fit, Recipe, listed_rows
+from untruncate.sample import Sample
+from untruncate.screening import pile_ups, read_sample
+from untruncate.sets import Box, Everything, Polytope, Set
+from untruncate.truncated import as_set
+from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty
+
+
+def fit(
+    X: Any,
+    *,
+    within: Any = "auto",
+    family: str | Family = "gaussian",
+    solver: Any = "newton",
+    edge: str = "auto",
+    resolution: Any = "auto",
+    mass: float | None = None,
+    min_mass: float | None = None,
+    mean: Any = None,
+    cov: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    nan_policy: str = "raise",
+    outside: str = "raise",
+    check: bool = True,
+    rng: RandomState = 0,
+    n_threads: int | None = None,
+) -> Fit:
+    """Recovers the population behind rows that were recorded only inside a survival set.
+
+    Args:
+        X: An array or data frame, a row per observation. A 1-D array is one column.
+        within: A set or a membership function if the rule is known. Otherwise its shape ("box",
+            "halfspace", "polytope", "polynomial"), "auto" to choose one, or a learner.
+        family: A lower-case name or a family object.
+        solver: "newton", or "psgd" for the published projected stochastic gradient descent.
+        edge: "sharp", "soft" for a gradual selection, or "auto": sharp unless the family rules
+            out every other reason for a gradual start.
+        resolution: The step that values were rounded to: "auto", None for exact values, one step,
+            a step per column, or a mapping from column names.
+        mass: The share of the population that was kept, if known.
+        min_mass: A floor under that share.
+        mean: A Gaussian's mean, to hold it fixed.
+        cov: A Gaussian's covariance, to hold it fixed, or "diagonal".
+        weights: Survey weights. Standard errors are then of the sandwich kind.
+        freq_weights: How many times each row was seen.
+        nan_policy: "raise", or "omit" to drop rows with missing values.
+        outside: "raise", or "drop" to leave out the rows that a known set excludes.
+        check: Whether to test the fit and act on a misfit. False gives the bare maximum likelihood.
+        rng: Seeds the integration points. The default makes a fit repeatable.
+        n_threads: By default, the usable cores. It never changes the result.
+
+    Raises:
+        ValueError, TypeError: For bad input.
+        EstimationError: When the likelihood has no finite maximum or the fit does not converge.
+    """
+    settings = make_settings(
+        solver=solver,
+        edge=edge,
+        mass=mass,
+        min_mass=min_mass,
+        mean=mean,
+        cov=cov,
+        rng=rng,
+        n_threads=n_threads,
+    )
+    chosen, rule = resolve_family(family), resolve_rule(within)
+    drop_outside = one_of("outside", outside, ("raise", "drop")) == "drop"
+    table = as_table(X)
+    sample, profile, missing = read_sample(
+        table,
+        weights=weights,
+        freq_weights=freq_weights,
+        nan_policy=nan_policy,
+        resolution=None if chosen.discrete else resolution,
+        n_threads=settings.n_threads,
+    )
+    notes = [f"{missing} rows with missing values were dropped."] if missing else []
+    usable = sample
+    if isinstance(rule, Set):
+        rule = _matched_to_columns(rule, table)
+        sample = sample.only(_in_known_set(sample, rule, table.epsilon, drop=drop_outside))
+    # A known set with several parts may rightly hold a few rows far from the rest.
+    if (
+        isinstance(rule, Learner | Box | Polytope | Everything)
+        and (wild := chosen.wild_rows(sample, profile)) is not None
+    ):
+        sample = sample.only(~wild)
+    plausible = sample
+    uncensored, piles = (None, []) if chosen.discrete else pile_ups(sample, profile)
+    if uncensored is not None:
+        sample = sample.within(uncensored)
+    for pile in piles:
+        warnings.warn(str(pile), CensoringWarning, stacklevel=2)
+        notes.append(str(pile))
+    chosen.validate(sample, settings)
+
+    learner = rule if isinstance(rule, Learner) else None
+    found = (
+        LearnedSet(rule)
+        if isinstance(rule, Set)
+        else rule.learn(sample.for_learning(), chosen, settings)
+    )
+    if uncensored is not None:
+        found = _without_piles(found, uncensored)
+    result = fit_learned(sample, found, chosen, settings, learner=learner, check=check)
+    left_out = _kept(usable) & ~_kept(plausible) if plausible is not usable else None
+    strays = (
+        result.strays if left_out is None else np.union1d(result.strays, np.flatnonzero(left_out))
+    )
+    result = result._with(strays=frozen(strays, np.intp), notes=(*notes, *result.notes))
+    if result.misfit:
+        warnings.warn(result.misfit, MisfitWarning, stacklevel=2)
+    return result
+
+
+def make_settings(
+    *,
+    solver: Any,
+    edge: str,
+    mass: float | None,
+    min_mass: float | None,
+    mean: Any,
+    cov: Any,
+    rng: RandomState,
+    n_threads: int | None,
+) -> Settings:
+    if mass is not None and min_mass is not None:
+        raise ValueError("give mass or min_mass, not both")
+    return Settings(
+        solver=one_of("solver", solver, ("newton", "psgd")) if isinstance(solver, str) else solver,
+        edge=one_of("edge", edge, ("auto", "sharp", "soft")),
+        mass=None if mass is None else fraction("mass", mass),
+        min_mass=None if min_mass is None else fraction("min_mass", min_mass),
+        mean=mean if mean is None else np.array(mean),
+        cov=cov if cov is None or isinstance(cov, str) else np.array(cov),
+        seed=resolve_seed(rng),
+        n_threads=resolve_threads(n_threads),
+    )
+
+
+def resolve_rule(within: Any) -> Set | Learner:
+    """What `within=` stands for."""
+    rule = Everything() if within is None else resolve_learner(within) or as_set(within)
+    if rule is None:
+        raise TypeError(
+            f"within must be a set, a function, a shape or a learner, not {type(within).__name__}"
+        )
+    return rule
+
+
+def fit_learned(
+    sample: Sample,
+    found: LearnedSet,
+    family: Family,
+    settings: Settings,
+    *,
+    learner: Learner | None,
+    check: bool,
+) -> Fit:
+    """Fits within a set that is settled, and checks the fit if asked."""
+    try:
+        result = _fit_once(sample, found, family, settings, learner, check=check)
+    except EstimationError as error:
+        if not check:
+            raise
+        raise explain_failure(
+            error,
+            family,
+            lambda other: _fit_once(sample, found, other, settings, learner, check=True),
+        ) from None
+    if result.check is None or not result.check.misfit:
+        return result
+
+    def refit(other: Family, other_set: LearnedSet = found) -> Fit:
+        return _fit_once(
+            sample.within(found.survival_set), other_set, other, settings, learner, check=True
+        )
+
+    return answer_despite_misfit(result, family, refit)
+
+
+def _fit_once(
+    sample: Sample,
+    found: LearnedSet,
+    family: Family,
+    settings: Settings,
+    learner: Learner | None,
+    *,
+    check: bool,
+) -> Fit:
+    # A known set's rows were tested on the way in.
+    survivors = sample if learner is None else sample.within(found.survival_set)
+    used = survivors if found.working_set is None else survivors.within(found.working_set)
+    family.validate(used, settings)
+    estimate = found.estimate or family.fit_within(used, found.fitted_in, settings)
+    law, weight = estimate.law, used.moments.weight
+    known = (
+        {}
+        if found.working_set is not None
+        else {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
+    )
+    log_density = estimate.loglik + weight * estimate.log_mass
+    if used is not survivors:
+        margin = survivors.only(~_kept(used))
+        densities = law._log_density(margin.rows, settings.n_threads)
+        counts = np.ones(len(densities)) if margin.row_weights is None else margin.row_weights
+        log_density, weight = log_density + float(counts @ densities), weight + counts.sum()
+    preview = frozen(used.preview(CHECKED_ROWS))
+    return Fit(
+        _with_full_uncertainty(estimate, used, found.n_params),
+        family=family.name,
+        names=sample.names,
+        survival_set=found.survival_set.named(sample.names),
+        learned=learner is not None,
+        n_rows=weight,
+        strays=np.empty(0, np.intp)
+        if survivors is sample
+        else np.flatnonzero(_kept(sample) & ~_kept(survivors)),
+        resolution=frozen(sample.grid.step),
+        check=check_fit(used, preview, law, found.fitted_in, settings, found.selection)
+        if check
+        else None,
+        selection=found.selection,
+        notes=found.notes,
+        _candidates=found.candidates,
+        _recipe=Recipe(family, settings, sample.grid, found.fitted_in, preview, learner),
+        _log_density=log_density,
+        **known,
+    )
+
+
+def _with_full_uncertainty(estimate: Estimate, sample: Sample, edge_params: int) -> Estimate:
+    uncertainty = estimate.uncertainty
+    if sample.survey and sample.weights is not None:
+        bread, squared = (
+            uncertainty.matrix(),
+            dataclasses.replace(sample, weights=np.square(sample.weights)),
+        )
+        scores, centre = (
+            squared.moments_of(estimate.law.scores),
+            sample.moments_of(estimate.law.scores).mean,
+        )
+        meat = scores.weight * (scores.cov + np.outer(scores.mean - centre, scores.mean - centre))
+        uncertainty = DenseUncertainty(bread @ meat @ bread)
+    # Each number of a learned edge is off by about one row's worth of mass, and a row at the edge
+    # moves the estimate about twice as far as a typical row does.
+    factor = 1 + estimate.monte_carlo_share + 4 * edge_params / sample.effective_rows
+    return dataclasses.replace(estimate, uncertainty=InflatedUncertainty(uncertainty, factor))
+
+
+def _kept(sample: Sample) -> Bools:
+    return np.ones(len(sample.values), dtype=bool) if sample.keep is None else sample.keep
+
+
+def _matched_to_columns(known: Set, table: Table) -> Set:
+    if known.dim not in (None, len(table.names)):
+        raise ValueError(f"the set has dimension {known.dim}, but X has {len(table.names)} columns")
+    if (
+        table.labelled
+        and known.names not in (None, table.names)
+        and set(known.names or ()) == set(table.names)
+    ):
+        raise ValueError(
+            f"the set's columns are {known.names}, but X has them in the order {table.names}"
+        )
+    return known
+
+
+def _in_known_set(sample: Sample, known: Set, epsilon: float, *, drop: bool) -> Bools:
+    inside = sample.inside(known)
+    if inside.all():
+        return inside
+    if sample.grid:
+        inside |= sample.inside(sample.grid.align(known)[0])
+    elif epsilon > 1e-10 and not known.opaque:
+        inside |= sample.inside(
+            known.shrunk(-_storage_error(sample, epsilon), sample.preview(1000))
+        )
+    excluded = np.flatnonzero(~inside & _kept(sample))
+    if excluded.size and not drop:
+        raise ValueError(
+            f"{excluded.size} of {sample.moments.rows} rows lie outside the known set "
+            f'({listed_rows(excluded)}). Check the set, or pass outside="drop" to leave them out'
+        )
+    return inside
+
+
+def _storage_error(sample: Sample, epsilon: float) -> float:
+    """How far, in standard deviations, storage in single precision may have moved a row."""
+    moments = sample.moments
+    size: Floats = np.maximum(np.abs(moments.min), np.abs(moments.max))
+    return float(epsilon * np.sum(size / np.sqrt(np.maximum(moments.cov.diagonal(), 1e-300))))
+
+
+def _without_piles(found: LearnedSet, uncensored: Box) -> LearnedSet:
+    """Censoring removes no rows from the population, so it narrows only the working set."""
+    working = (
+        uncensored if isinstance(found.fitted_in, Everything) else found.fitted_in & uncensored
+    )
+    return dataclasses.replace(found, working_set=working)

@@ -1,0 +1,171 @@
+"""The Gaussian law and its family."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Names, frozen, numbers, positive_definite
+from untruncate._native import core
+from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
+from untruncate.families.gaussian_uncertainty import GaussianUncertainty
+from untruncate.sample import Sample
+from untruncate.screening import Profile, require_spread, wild_rows
+from untruncate.sets import Set
+
+#: Points times dimensions that an integral may use at the default tolerance: about half a second.
+_INTEGRATION_WORK = 3e7
+
+
+class Gaussian(Law):
+    """N(mean, cov). A number or a vector as `cov` gives variances, not standard deviations."""
+
+    _fields = ("mean", "cov")
+
+    def __init__(self, mean: Any = 0.0, cov: Any = 1.0) -> None:
+        if np.ndim(mean) == 0 and np.ndim(cov) > 0:
+            mean = np.full(len(cov), mean)
+        mean = numbers("mean", mean, ndim=1)
+        self._set(mean=mean, cov=positive_definite("cov", cov, len(mean)), dim=len(mean))
+
+    @classmethod
+    def from_native(cls, law: Any) -> Self:
+        """Wraps a C++ Gaussian, which needs no checking."""
+        wrapped = cls.__new__(cls)
+        wrapped._set(mean=frozen(law.mean), cov=frozen(law.cov), dim=len(law.mean))
+        return wrapped
+
+    def native(self) -> Any:
+        return core.Gaussian(self.mean, self.cov)
+
+    def parameters(self) -> Floats:
+        return np.concatenate([self.mean, self.cov[np.triu_indices(self.dim)]])
+
+    def labels(self, names: Names) -> list[str]:
+        variances = column_labels("var", names)
+        return column_labels("mean", names) + [
+            variances[i] if i == j else f"cov[{names[i]}, {names[j]}]"
+            for i, j in zip(*np.triu_indices(self.dim), strict=True)
+        ]
+
+    def with_parameters(self, values: Floats) -> Self:
+        return type(self)(*self._unpack(values))
+
+    def _unpack(self, values: Floats) -> tuple[Floats, Floats]:
+        cov = np.empty((self.dim, self.dim))
+        upper = np.triu_indices(self.dim)
+        cov[upper] = cov.T[upper] = values[self.dim :]
+        return values[: self.dim], cov
+
+    def moved(self, change: Floats) -> Floats | None:
+        # Whitened, the law is N(0, I) and its natural parameters change by (shift, -stretch).
+        shift, stretch = self._unpack(change)
+        root = np.linalg.cholesky(self.cov)
+        whitener = np.linalg.inv(root)
+        try:
+            new_root = (
+                root
+                @ np.linalg.inv(
+                    np.linalg.cholesky(np.eye(self.dim) - whitener @ stretch @ whitener.T)
+                ).T
+            )
+        except np.linalg.LinAlgError:
+            return None
+        cov = new_root @ new_root.T
+        mean = self.mean + cov @ (whitener.T @ (whitener @ shift))
+        return np.concatenate([mean, cov[np.triu_indices(self.dim)]])
+
+    def scores(self, rows: Floats) -> Floats:
+        precision = np.linalg.inv(self.cov)
+        pulls = (rows - self.mean) @ precision
+        i, j = np.triu_indices(self.dim)
+        return np.hstack([pulls, (pulls[:, i] * pulls[:, j] - precision[i, j]) / (1 + (i == j))])
+
+    def log_mass_gradient(self, within: Set, seed: int = 0) -> Floats:
+        # The mean score in the set. Scores are quadratic, so points with its two moments give it.
+        inside = self._integrate_within(
+            within, tolerance=1e-3, with_moments=True, seed=seed, n_threads=1
+        )
+        arms = np.sqrt(self.dim) * np.linalg.cholesky(inside.cov).T
+        return self.scores(inside.mean + np.vstack([arms, -arms])).mean(axis=0)
+
+    def _log_density(self, rows: Floats, n_threads: int) -> Floats:
+        return self.native().log_density(rows, n_threads)
+
+    def _integrate_within(
+        self, within: Set, *, tolerance: float, with_moments: bool, seed: int, n_threads: int
+    ) -> Integral:
+        work = _INTEGRATION_WORK * np.clip(1e-5 / tolerance, 0.3, 100)
+        return Integral(
+            *self.native().integrate(
+                within.native(self.dim), tolerance, work, with_moments, seed, n_threads
+            )
+        )
+
+    def _sample_within(self, within: Set, out: Floats, seed: int, n_threads: int) -> None:
+        self.native().sample(within.native(self.dim), out, seed, n_threads)
+
+    def _chain_within(
+        self, within: Set, out: Floats, *, burn_in: int, thin: int, seed: int, n_threads: int
+    ) -> None:
+        self.native().sample_gibbs(within.native(self.dim), out, seed, burn_in, thin, n_threads)
+
+    def _cdf_within(self, within: Set, values: Floats, n_threads: int) -> Floats:
+        return self._line(within).cdf(values, n_threads)
+
+    def _ppf_within(self, within: Set, levels: Floats, n_threads: int) -> Floats:
+        return self._line(within).quantile(levels, n_threads)
+
+    def _line(self, within: Set) -> Any:
+        return core.GaussianLine(self.mean[0], np.sqrt(self.cov[0, 0]), within.native(1))
+
+
+class GaussianFamily(Family):
+    name = "gaussian"
+    alternatives = ("lognormal",)
+
+    def validate(self, sample: Sample, settings: Settings) -> None:
+        require_spread(sample.moments, sample.names, full_cov=settings.cov is None)
+
+    def wild_rows(self, sample: Sample, profile: Profile) -> Bools | None:
+        return wild_rows(sample, profile)
+
+    def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
+        aligned, alignment = sample.grid.align(within)
+        options = _native_options(sample, settings, alignment)
+        found = core.fit_gaussian(
+            sample.moments.native(), aligned.native(sample.dim), options, settings.n_threads
+        )
+        law = Gaussian.from_native(found.law)
+        uncertainty = GaussianUncertainty.of(found, sample, aligned, settings)
+        return Estimate(law, found.log_mass, found.loglik, uncertainty, found.monte_carlo_share)
+
+    def expected_beyond(
+        self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
+    ) -> Floats:
+        options = _native_options(
+            sample, Settings(mean=settings.mean, cov=settings.cov, seed=settings.seed), 1.0
+        )
+        return core.gaussian_expected_beyond(
+            sample.rows, limits, candidates, options, settings.n_threads
+        )
+
+
+def _native_options(sample: Sample, settings: Settings, alignment: float) -> Any:
+    mean, cov, diagonal = settings.mean, settings.cov, isinstance(settings.cov, str)
+    if diagonal and cov != "diagonal":
+        raise ValueError(f'cov must be a matrix to hold fixed, or "diagonal", not {cov!r}')
+    if mean is not None:
+        mean = numbers("mean", np.full(sample.dim, mean) if np.ndim(mean) == 0 else mean, ndim=1)
+        if len(mean) != sample.dim:
+            raise ValueError(f"mean has {len(mean)} entries, but X has {sample.dim} columns")
+    return core.GaussianFitOptions(
+        mean,
+        None if cov is None or diagonal else positive_definite("cov", cov, sample.dim),
+        diagonal,
+        settings.native_mass(),
+        sample.grid.variance,
+        alignment,
+        sample.effective_rows,
+        settings.tolerance,
+        settings.seed,
+    )

@@ -1,0 +1,77 @@
+"""Whether the rows look like draws from the fitted, truncated law."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate._native import core
+from untruncate.families import Gaussian, Law, Settings
+from untruncate.families.base import empty_draws
+from untruncate.rounding import Grid
+from untruncate.sample import Sample
+from untruncate.sets import Box, Everything, Set
+
+#: Rows that the check looks at. More would cost time, and flag departures too small to matter.
+CHECKED_ROWS = 4000
+#: A p-value below this is a clear misfit.
+MISFIT_LEVEL = 1e-4
+
+
+@dataclass(frozen=True)
+class FitCheck:
+    """A test of skew and tail weight, in each column and across the set's edge."""
+
+    pvalue: float
+    #: Where the departure is largest.
+    worst: str
+
+    @property
+    def misfit(self) -> bool:
+        return self.pvalue < MISFIT_LEVEL
+
+    @staticmethod
+    def comparing(rows: Floats, draws: Floats, names: list[str]) -> "FitCheck":
+        statistics = core.shape_misfit(rows, draws)
+        worst = int(statistics.argmax())
+        single = min(math.exp(-statistics[worst] / 2), 1 - 1e-16)
+        return FitCheck(-math.expm1(len(names) * math.log1p(-single)), names[worst])
+
+
+def recorded_draws(law: Law, within: Set, grid: Grid, count: int, settings: Settings) -> Floats:
+    """Draws as they would have been recorded: rounded to the grid, and lying in the set."""
+    aligned, alignment = grid.align(within)
+    across_cells = bool(grid) and alignment < 0.5 and not isinstance(within, Everything)
+    if across_cells and isinstance(law, Gaussian):
+        # Rounding the draws would blur this edge; to the shape it is only added variance.
+        law, grid = Gaussian(law.mean, law.cov + np.diag(grid.variance)), Grid.none(law.dim)
+    draws = empty_draws(count, law.dim)
+    law._sample_within(aligned, draws, settings.seed ^ 1, settings.n_threads)
+    return grid.round(draws) if grid else draws
+
+
+def check_fit(
+    sample: Sample,
+    rows: Floats,
+    law: Law,
+    within: Set,
+    settings: Settings,
+    selection: Callable[[Floats], Floats] | None = None,
+) -> FitCheck:
+    """Compares `rows`, a preview of `sample`, with draws from the fit."""
+    count = 3 * len(rows) + 200
+    draws = recorded_draws(
+        law, within, sample.grid, count * (1 if selection is None else 20), settings
+    )
+    if selection is not None:
+        draws = draws[np.random.default_rng(settings.seed).random(len(draws)) < selection(draws)][
+            :count
+        ]
+    names = [f"column {name!r}" for name in sample.names]
+    if sample.dim > 1 and not isinstance(within, Box | Everything) and not within.opaque:
+        forms = within.native(sample.dim).forms()[:8].T
+        rows, draws = (np.hstack([points, (points - rows[0]) @ forms]) for points in (rows, draws))
+        names += ["the direction of the rule"] * forms.shape[1]
+    return FitCheck.comparing(rows, draws, names)

@@ -1,0 +1,66 @@
+"""What a learner of survival sets is given, and what it returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from untruncate._arrays import Floats
+from untruncate.families import Estimate, Family, Settings
+from untruncate.sample import Sample
+from untruncate.sets import Set
+from untruncate.truncated import as_set
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A kind of set that was tried. A higher score is better."""
+
+    name: str
+    score: float
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class LearnedSet:
+    #: The best estimate of the rule. Rows outside it are listed as strays.
+    survival_set: Set
+    #: A set that errs inward, in which to fit; by default the survival set.
+    working_set: Set | None = None
+    #: How many numbers describe the edge. Each adds a little to the standard errors.
+    n_params: int = 0
+    candidates: tuple[Candidate, ...] = ()
+    #: For a soft edge: the chance that each row of an array is recorded.
+    selection: Callable[[Floats], Floats] | None = None
+    #: For a soft edge: the fit, since there is no set in which to make it afterwards.
+    estimate: Estimate | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def fitted_in(self) -> Set:
+        return self.survival_set if self.working_set is None else self.working_set
+
+
+class Learner(ABC):
+    """Pass one as `within=`. Any object whose `learn(X)` returns a set will also do."""
+
+    @abstractmethod
+    def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+        """`sample` is unweighted and has no mask, so `sample.values` are its rows."""
+
+
+@dataclass(frozen=True)
+class UserLearner(Learner):
+    """Adapts an object whose `learn(X)` returns a set or a membership function."""
+
+    inner: Any
+
+    def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+        rows = sample.values.view()
+        rows.flags.writeable = False
+        found = self.inner.learn(rows)
+        if (within := as_set(found)) is None:
+            raise TypeError(
+                f"a learner must return a set or a function, not {type(found).__name__}"
+            )
+        return LearnedSet(within)

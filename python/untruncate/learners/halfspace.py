@@ -1,0 +1,93 @@
+"""The default learner of halfspaces."""
+
+import dataclasses
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate._native import core
+from untruncate.errors import EstimationError
+from untruncate.families import Family, Settings
+from untruncate.learners.base import LearnedSet, Learner
+from untruncate.learners.rounded_edges import settle_rounded_edges
+from untruncate.sample import Sample
+from untruncate.sets import Everything, Halfspace
+
+
+class HalfspaceLearner(Learner):
+    """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
+
+    def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+        learned, strays = best_plane(sample, settings)
+        count, dim = sample.values.shape
+        # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
+        chance = 2 + (dim + 1) * max(1.0, 0.25 * np.log(count / dim))
+        if likelihood_gain(sample, family, learned, settings) - core.STRAY_COST * strays < chance:
+            return LearnedSet(Everything())
+        return settle_rounded_edges(learned, sample, family, settings)
+
+
+def best_plane(
+    sample: Sample, settings: Settings, start: Floats | None = None
+) -> tuple[LearnedSet, int]:
+    """The halfspace under the rows, whether or not it is a real cut, and its number of strays."""
+    normal, offset, inward, strays = core.learn_halfspace(
+        sample.values,
+        sample.moments.native(),
+        np.empty(0) if start is None else start,
+        settings.n_threads,
+    )
+    if sample.grid and (along := _along_grid(sample, normal, offset, strays)):
+        return LearnedSet(along, n_params=1), strays
+    # Scaled so that the column with most say in the rule has coefficient one.
+    scale = abs(normal[np.argmax(normal**2 * sample.moments.cov.diagonal())])
+    best, working = (Halfspace(normal / scale, at / scale) for at in (offset, inward))
+    return LearnedSet(best, working, n_params=sample.dim), strays
+
+
+def likelihood_gain(
+    sample: Sample, family: Family, learned: LearnedSet, settings: Settings
+) -> float:
+    """How much better the rows in a set are explained with it than without."""
+    rough = Settings(
+        mean=settings.mean,
+        cov=settings.cov,
+        tolerance=1.0,
+        seed=settings.seed,
+        n_threads=settings.n_threads,
+    )
+    if len(sample.values) > 50_000:
+        # A cut that is plain in a part of the rows needs no pass over them all.
+        part = dataclasses.replace(sample, values=sample.preview(20_000))
+        if (gain := likelihood_gain(part, family, learned, settings)) > 100 + 5 * sample.dim:
+            return gain * len(sample.values) / len(part.values)
+    inside = sample.within(learned.survival_set)
+    try:
+        cut = family.fit_within(inside, learned.survival_set, rough).loglik
+    except EstimationError:
+        return np.inf
+    return cut - family.fit_within(inside, Everything(), rough).loglik
+
+
+def _along_grid(sample: Sample, normal: Floats, offset: float, strays: int) -> Halfspace | None:
+    """A rule in small whole numbers of steps that passes the same rows, such as `a + b >= 130`."""
+    step = sample.grid.step
+    weight = np.abs(normal) * np.sqrt(sample.moments.cov.diagonal())
+    used = weight > 0.05 * weight.max()
+    if not step[used].all():
+        return None
+    parts = np.where(used, normal * step, 0) / np.abs(normal * step)[used].max()
+    passed = sample.values @ normal >= offset
+    for divisions in range(1, 7):
+        whole = np.round(parts * divisions)
+        if np.abs(whole - parts * divisions).max() > 0.1:
+            continue
+        simple = whole / np.where(used, step, 1)
+        heights = sample.values @ simple
+        edge = heights[passed].min() - 0.5
+        # The simple rule must not open a layer that the rows leave nearly empty.
+        first, second = ((np.abs(heights - edge - depth) < 0.5).sum() for depth in (0.5, 1.5))
+        if first > 0.5 * second and (heights[~passed] > edge).sum() <= strays:
+            scale = np.abs(simple).max()
+            return Halfspace(simple / scale, edge / scale)
+    return None

@@ -1,0 +1,72 @@
+"""Edges that were applied before the values were rounded, and so look blurred."""
+
+import dataclasses
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate.errors import EstimationError
+from untruncate.families import Family, Settings
+from untruncate.goodness import recorded_draws
+from untruncate.learners.base import LearnedSet
+from untruncate.rounding import with_offsets
+from untruncate.sample import Sample
+from untruncate.sets import Box, Polytope, Set
+
+#: A fit absorbs much of a layer's shortfall, leaving about this share of its Poisson variance.
+_VARIANCE_LEFT = 0.4
+
+
+def settle_rounded_edges(
+    learned: LearnedSet, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet:
+    """Moves each face of the working set past the layers of rows that rounding has thinned.
+
+    A rule on exact values cuts through cells, and a cell that is only partly filled biases the fit.
+    Leaving it out costs variance, so that is done only where the count shows it.
+    """
+    working = learned.fitted_in
+    if not sample.grid or family.discrete or not isinstance(working, Box | Polytope):
+        return learned
+    normals, offsets = _faces(working, sample.dim)
+    blur = np.abs(normals) @ sample.grid.step
+    along = np.array([sample.grid.step_along(normal) for normal in normals])
+    layer = np.where(along > 0, along, np.sqrt(normals**2 @ sample.grid.step**2) / 2)
+    deepest, moved = offsets + blur, offsets.copy()
+    rough = dataclasses.replace(settings, solver="newton", tolerance=0.1)
+    for _ in range(6):
+        if not (movable := np.isfinite(offsets) & (moved + layer / 2 < deepest)).any():
+            break
+        inside = sample.within(working)
+        try:
+            law = family.fit_within(inside, working, rough).law
+            count = min(20 * len(inside.rows), 4_000_000 // sample.dim)
+            draws = recorded_draws(law, working, sample.grid, count, settings)
+        except EstimationError:
+            break
+        rows = inside.preview(200_000)
+        seen, expected = (
+            (points @ normals.T < moved + layer).mean(axis=0) for points in (rows, draws)
+        )
+        noise = np.sqrt(expected * (_VARIANCE_LEFT / len(rows) + 1 / len(draws)))
+        if not (thinned := movable & (seen < expected - 2.2 * noise)).any():
+            break
+        moved[thinned] += layer[thinned]
+        working = _with_faces(working, moved)
+    return (
+        learned if (moved == offsets).all() else dataclasses.replace(learned, working_set=working)
+    )
+
+
+def _faces(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
+    if isinstance(within, Polytope):
+        return within.normals, within.offsets
+    lower, upper = within.limits(dim)
+    return np.vstack([np.eye(dim), -np.eye(dim)]), np.append(lower, -upper)
+
+
+def _with_faces(like: Set, offsets: Floats) -> Box | Polytope:
+    if isinstance(like, Polytope):
+        return with_offsets(like, offsets)
+    lower, minus_upper = np.split(offsets, 2)
+    return Box(lower, -minus_upper)

@@ -1,0 +1,118 @@
+"""What to answer when the rows clearly do not follow the family."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from untruncate.errors import EstimationError
+from untruncate.families import FAMILIES, Family, resolve_family
+from untruncate.learners import LearnedSet
+from untruncate.results import Fit
+from untruncate.sets import Everything
+
+#: A correction of the means smaller than this, in standard deviations, is not an extrapolation.
+_SMALL_MOVE = 0.15
+#: The log likelihood by which another family must win.
+_CLEAR_GAIN = 5.0
+_ADVICE = {"lognormal": 'work on the log scale (family="lognormal")'}
+
+
+def explain_failure(
+    error: EstimationError, family: Family, refit: Callable[[Family], Fit]
+) -> EstimationError:
+    """The same error, naming a family that does have a maximum if there is one."""
+    other = _best_alternative(family, refit)
+    if other is None:
+        return error
+    return EstimationError(
+        f"{error}. This is a misfit of the {family.name} family: {_advice(other)}"
+    )
+
+
+def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]) -> Fit:
+    """`result` headed by the misfit, or a safer answer if it rests on a contradicted extrapolation.
+
+    `refit(family, learned_set)` fits the same rows again; the set defaults to the one in use.
+    """
+    assert result.check is not None
+    opening = (
+        f"Misfit: the rows do not follow the {family.name} family (p = {result.check.pvalue:.1g}, "
+        f"worst in {result.check.worst})."
+    )
+    other = _best_alternative(family, refit)
+    if other is not None and not other.loglik > result.loglik + _CLEAR_GAIN:
+        other = None
+    advice = (
+        f" It fits better to {_advice(other)}."
+        if other
+        else " Try another family, or transform the columns."
+    )
+    flagged = result._with(misfit=opening + advice)
+    if isinstance(result.survival_set, Everything) or result.selection is not None:
+        return flagged
+    plain = refit(family, LearnedSet(Everything()))
+    scale = np.sqrt(plain.cov.diagonal())
+
+    def distance(a: Fit, b: Fit) -> float:
+        return float(np.max(np.abs(a.mean - b.mean) / scale))
+
+    withheld = f" The {family.name} extrapolation is withheld (see .rejected); shown instead "
+    if other is not None and distance(result, other) > _SMALL_MOVE:
+        return other._with(
+            misfit=f"{opening}{advice}{withheld}is the {other.family} fit.", rejected=flagged
+        )
+    correction = distance(result, plain)
+    if (
+        other is None
+        and correction > _SMALL_MOVE
+        and _unstable(result, family, refit, distance, correction)
+    ):
+        return plain._with(
+            misfit=f"{opening}{advice}{withheld}are the moments of the recorded rows, uncorrected.",
+            rejected=flagged,
+            survival_set=result.survival_set,
+            check=result.check,
+            strays=result.strays,
+            _candidates=result._candidates,
+            log_mass=np.nan,
+            loglik=np.nan,
+        )
+    return flagged
+
+
+def _unstable(
+    result: Fit,
+    family: Family,
+    refit: Callable[..., Fit],
+    distance: Callable[[Fit, Fit], float],
+    correction: float,
+) -> bool:
+    """Whether the answer moves by more than its correction without the rows near the edge.
+
+    Under the right family it would stay put, since a smaller set costs only variance.
+    """
+    assert result._recipe is not None
+    if result.survival_set.opaque:
+        return False
+    for depth in (0.4, 0.2, 0.1, 0.05):
+        inner = result._recipe.working_set.shrunk(depth, result._recipe.preview)
+        if inner.contains(result._recipe.preview).mean() > 0.6:
+            break
+    try:
+        return distance(result, refit(family, LearnedSet(result.survival_set, inner))) > correction
+    except EstimationError:
+        return True
+
+
+def _best_alternative(family: Family, refit: Callable[[Family], Fit]) -> Fit | None:
+    fits = []
+    for name in filter(FAMILIES.__contains__, family.alternatives):
+        try:
+            fits.append(refit(resolve_family(name)))
+        except (EstimationError, ValueError):
+            continue  # No maximum either, or rows outside its support.
+    return max(fits, key=lambda fit: fit.loglik, default=None)
+
+
+def _advice(other: Fit) -> str:
+    return _ADVICE.get(other.family, f'use family="{other.family}"')

@@ -1,0 +1,148 @@
+"""The rows that a fit works on, with their weights, their grid and their moments."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Names
+from untruncate._native import core
+from untruncate.rounding import Grid
+from untruncate.sets import Everything, Set
+
+_NO_WEIGHTS, _NO_MASK = np.empty(0), np.empty(0, dtype=bool)
+#: Frequency weights are expanded into at most about this many rows for a learner.
+_MOST_EXPANDED = 2_000_000
+
+
+class Moments(NamedTuple):
+    """Weighted mean, covariance (divisor `weight`) and range of some rows."""
+
+    rows: int
+    weight: float
+    squared_weight: float
+    mean: Floats
+    cov: Floats
+    min: Floats
+    max: Floats
+
+    @staticmethod
+    def of(
+        values: Floats, weights: Floats | None = None, keep: Bools | None = None, n_threads: int = 1
+    ) -> "Moments":
+        weights, keep = (
+            _NO_WEIGHTS if weights is None else weights,
+            _NO_MASK if keep is None else keep,
+        )
+        return Moments(*core.moments_of(values, weights, keep, n_threads).fields())
+
+    def native(self) -> Any:
+        return core.Moments(*self)
+
+    def merged(self, other: "Moments") -> "Moments":
+        if not self.weight > 0:
+            return other
+        total = self.native()
+        total.merge(other.native())
+        return Moments(*total.fields())
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`values` may be the caller's memory, so leaving rows out sets `keep` and copies nothing."""
+
+    values: Floats
+    names: Names
+    grid: Grid
+    #: Frequencies, or survey weights scaled to average one.
+    weights: Floats | None = None
+    survey: bool = False
+    keep: Bools | None = None
+    n_threads: int = 1
+
+    @staticmethod
+    def plain(values: Floats, names: Names, n_threads: int = 1) -> "Sample":
+        """Exact, unweighted rows."""
+        return Sample(values, names, Grid.none(len(names)), n_threads=n_threads)
+
+    @property
+    def dim(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.values, self.weights, self.keep, self.n_threads)
+
+    def moments_of(self, transform: Callable[[Floats], Floats]) -> Moments:
+        """The moments of `transform(rows)`, which is called on blocks of kept rows."""
+        total = None
+        for first in range(0, len(self.values), 1 << 16):
+            span = slice(first, first + (1 << 16))
+            kept = slice(None) if self.keep is None else self.keep[span]
+            weights = None if self.weights is None else self.weights[span][kept]
+            part = Moments.of(transform(self.values[span][kept]), weights, None, self.n_threads)
+            total = part if total is None else total.merged(part)
+        assert total is not None
+        return total
+
+    @property
+    def effective_rows(self) -> float:
+        """The number of unweighted rows that would be as informative."""
+        moments = self.moments
+        return moments.weight**2 / moments.squared_weight if self.survey else moments.weight
+
+    @cached_property
+    def rows(self) -> Floats:
+        """The kept rows; a copy if some were left out."""
+        return self.values if self.keep is None else self.values[self.keep]
+
+    @property
+    def row_weights(self) -> Floats | None:
+        return (
+            self.weights if self.weights is None or self.keep is None else self.weights[self.keep]
+        )
+
+    def on_grid(self, grid: Grid) -> "Sample":
+        """The same rows with another grid, and no need to find their moments again."""
+        twin = copy.copy(self)
+        object.__setattr__(twin, "grid", grid)
+        return twin
+
+    def only(self, mask: Bools) -> "Sample":
+        """Leaves out the rows of `values` that `mask` does not mark."""
+        keep = mask if self.keep is None else mask & self.keep
+        unchanged = keep.all() if self.keep is None else np.array_equal(keep, self.keep)
+        return self if unchanged else dataclasses.replace(self, keep=keep)
+
+    def inside(self, within: Set) -> Bools:
+        """Which rows of `values`, kept or not, lie in a set."""
+        return within.native(self.dim).contains(self.values, self.n_threads)
+
+    def within(self, within: Set) -> "Sample":
+        return self if isinstance(within, Everything) else self.only(self.inside(within))
+
+    def for_learning(self) -> "Sample":
+        """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""
+        if self.weights is None and self.keep is None:
+            return self
+        rows, weights = self.rows, self.row_weights
+        if weights is not None and not self.survey:
+            counts = weights * min(1.0, _MOST_EXPANDED / weights.sum())
+            rows = np.repeat(rows, np.ceil(counts).astype(np.intp), axis=0)
+        return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
+
+    def preview(self, most: int) -> Floats:
+        """A copy of up to `most` kept rows that stand for all of them, weights included."""
+        if self.weights is None and self.keep is None:
+            return core.spread_rows(self.values, most)
+        share = np.ones(len(self.values)) if self.weights is None else self.weights
+        totals = np.cumsum(share if self.keep is None else share * self.keep)
+        # Survey rows repeat when resampled; taking fewer keeps them nearly independent.
+        count = max(1, min(most, int(self.effective_rows / (3 if self.survey else 1))))
+        offsets = np.arange(count) * 0.6180339887498949 % 1 if count < totals[-1] else 0.5
+        positions = (np.arange(count) + offsets) * (totals[-1] / count)
+        return self.values[np.searchsorted(totals, positions, side="right")]

@@ -1,0 +1,172 @@
+"""From a user's table to a `Sample`: weights, missing values, wild codes, pile-ups, the grid."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Names
+from untruncate._data import Table, as_table, complete_rows
+from untruncate._native import core
+from untruncate._options import one_of
+from untruncate.rounding import Grid, resolve_grid
+from untruncate.sample import Moments, Sample
+from untruncate.sets import Box
+
+MOST_COLUMNS = 2000
+
+
+class Profile(NamedTuple):
+    """Each field has a value per column; see `ColumnProfile` in the C++ core."""
+
+    median: Floats
+    spread: Floats
+    step: Floats
+    origin: Floats
+    low_pile: Floats
+    high_pile: Floats
+
+    @staticmethod
+    def of(rows: Floats, epsilon: float) -> "Profile":
+        return Profile(*core.profile_columns(rows, epsilon))
+
+
+@dataclass(frozen=True)
+class PileUp:
+    """Rows that were censored: set to a limit rather than dropped."""
+
+    column: str
+    value: float
+    rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.rows} rows pile up at {self.column} = {self.value:g}. That is censoring, not "
+            "truncation: values beyond the limit were replaced by it. The fit leaves these rows "
+            "out and treats the rest as truncated there; a Tobit model would use their count too."
+        )
+
+
+def read_weights(weights: Any, freq_weights: Any, count: int) -> tuple[Floats | None, bool]:
+    """The weights of `count` rows, and whether they are survey weights."""
+    if weights is not None and freq_weights is not None:
+        raise ValueError("give weights (survey weights) or freq_weights (counts), not both")
+    name, given = ("freq_weights", freq_weights) if weights is None else ("weights", weights)
+    if given is None:
+        return None, False
+    values = as_table(given, name).values
+    if values.shape != (count, 1):
+        raise ValueError(
+            f"{name} must hold one number for each of {count} rows, not {np.shape(given)}"
+        )
+    values = values[:, 0]
+    if not (valid := np.isfinite(values) & (values >= 0)).all():
+        row = int(valid.argmin())
+        raise ValueError(f"{name} must be finite and not negative, but row {row} has {values[row]}")
+    if not values.any():
+        raise ValueError(f"{name} are all zero")
+    return (
+        (np.array(values), False) if weights is None else (values / values[values > 0].mean(), True)
+    )
+
+
+def read_sample(
+    table: Table,
+    *,
+    weights: Any = None,
+    freq_weights: Any = None,
+    nan_policy: str = "raise",
+    resolution: Any = "auto",
+    n_threads: int = 1,
+) -> tuple[Sample, Profile, int]:
+    """The usable rows, a profile of their columns, and how many rows had missing values."""
+    count, dim = table.values.shape
+    if dim > MOST_COLUMNS:
+        raise ValueError(f"X has {dim} columns; a fit takes at most {MOST_COLUMNS}")
+    if count == 0:
+        raise ValueError("too few rows: X has none")
+    one_of("nan_policy", nan_policy, ("raise", "omit"))
+    row_weights, survey = read_weights(weights, freq_weights, count)
+    sample = Sample(table.values, table.names, Grid.none(dim), row_weights, survey, None, n_threads)
+    missing = 0
+    # The moments are needed anyway, and any NaN or infinity shows in them.
+    if not np.isfinite(sample.moments.cov).all():
+        complete = complete_rows(table, nan_policy)
+        if complete is not None:
+            sample, missing = sample.only(complete), count - int(complete.sum())
+    if row_weights is not None:
+        sample = sample.only(row_weights > 0)
+    if sample.moments.rows == 0:
+        raise ValueError("too few rows: every row of X has a missing value")
+    rows = (
+        dataclasses.replace(sample, weights=None, survey=False).preview(2048)
+        if survey
+        else sample.preview(2048)
+    )
+    profile = Profile.of(rows, table.epsilon)
+    grid = resolve_grid(
+        resolution,
+        Grid(profile.step, profile.origin),
+        rows=rows,
+        names=table.names,
+        spread=profile.spread,
+        count=sample.moments.weight,
+    )
+    return sample.on_grid(grid), profile, missing
+
+
+def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
+    """Rows with a cell such as -999: over 8 sd out, and cut off from the rest by a wide gap."""
+    moments, wild = sample.moments, None
+    for sign, extremes in ((-1, moments.min), (1, moments.max)):
+        far = (sign * (extremes - profile.median) > 8 * profile.spread) & (profile.spread > 0)
+        for j in np.flatnonzero(far):
+            distance = sign * (sample.values[:, j] - profile.median[j]) / profile.spread[j]
+            tail = np.sort(distance[distance > 4])
+            gaps = np.flatnonzero(tail > np.maximum(8, 1.7 * np.append(4, tail[:-1])))
+            if gaps.size == 0:
+                continue
+            beyond = tail[gaps[0] :]
+            few_codes = len(np.unique(beyond)) <= 3 and len(beyond) <= 0.2 * len(distance)
+            if few_codes or len(beyond) <= 0.02 * len(distance):
+                wild = (distance >= beyond[0]) if wild is None else wild | (distance >= beyond[0])
+    return wild
+
+
+def pile_ups(sample: Sample, profile: Profile) -> tuple[Box | None, list[PileUp]]:
+    """The box that leaves censored rows out, and what it leaves out."""
+    limits = np.array([profile.low_pile, profile.high_pile])
+    if np.isnan(limits).all():
+        return None, []
+    piles = []
+    for side, j in np.argwhere(~np.isnan(limits)):
+        at_limit = sample.only(sample.values[:, j] == limits[side, j]).moments.weight
+        piles.append(PileUp(sample.names[j], float(limits[side, j]), round(at_limit)))
+    gap = np.maximum(sample.grid.step / 2, 1e-9 * profile.spread + 1e-14 * np.abs(profile.median))
+    lower, upper = limits[0] + gap, limits[1] - gap
+    return Box(np.nan_to_num(lower, nan=-np.inf), np.nan_to_num(upper, nan=np.inf)), piles
+
+
+def require_spread(moments: Moments, names: Names, *, full_cov: bool = True) -> None:
+    """Raises unless the rows can support a covariance matrix, or at least its diagonal."""
+    needed = len(names) + 2 if full_cov else 3
+    if max(moments.rows, moments.weight) < needed:
+        raise ValueError(
+            f"too few rows: {moments.rows} are usable, and {len(names)} columns need {needed}"
+        )
+    variance = moments.cov.diagonal()
+    if not np.isfinite(variance).all():
+        name = names[int(np.isfinite(variance).argmin())]
+        raise ValueError(f"column {name!r} has values too large to square; rescale it")
+    if (constant := (moments.min == moments.max) | (variance == 0)).any():
+        j = int(constant.argmax())
+        raise ValueError(f"column {names[j]!r} is constant: every row holds {moments.min[j]:g}")
+    if not full_cov or len(names) == 1:
+        return
+    sd = np.sqrt(variance)
+    values, vectors = np.linalg.eigh(moments.cov / sd / sd[:, None])
+    if values[0] < 1e-12 * len(names):
+        involved = np.abs(vectors[:, 0]) > 1e-4
+        listed = ", ".join(repr(name) for name, used in zip(names, involved, strict=True) if used)
+        raise ValueError(f"columns {listed} are collinear: one follows from the others, so drop it")

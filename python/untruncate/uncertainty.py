@@ -1,0 +1,73 @@
+"""The sampling covariance of an estimate's parameters, which may be too large to hold whole."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+
+#: The full matrix is formed for at most this many parameters.
+MOST_DENSE = 3000
+
+
+class Uncertainty(ABC):
+    @abstractmethod
+    def variances(self) -> Floats: ...
+
+    @abstractmethod
+    def block(self, indices: Ints) -> Floats:
+        """The covariance matrix of the parameters at `indices`."""
+
+    @property
+    def affordable(self) -> bool:
+        """Whether a summary may compute it unasked."""
+        return True
+
+    def matrix(self) -> Floats:
+        count = len(self.variances())
+        if count > MOST_DENSE:
+            raise ValueError(
+                f"this needs the joint covariance of {count} parameters; the limit is {MOST_DENSE}"
+            )
+        return self.block(np.arange(count))
+
+
+@dataclass(frozen=True, eq=False)
+class DenseUncertainty(Uncertainty):
+    cov: Floats
+
+    def variances(self) -> Floats:
+        return self.cov.diagonal()
+
+    def block(self, indices: Ints) -> Floats:
+        return self.cov[np.ix_(indices, indices)]
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalUncertainty(Uncertainty):
+    """Variances alone, as a saved file keeps them when there are very many parameters."""
+
+    diagonal: Floats
+
+    def variances(self) -> Floats:
+        return self.diagonal
+
+    def block(self, indices: Ints) -> Floats:
+        return np.where(indices[:, None] == indices, self.diagonal[indices], np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class InflatedUncertainty(Uncertainty):
+    inner: Uncertainty
+    factor: float
+
+    def variances(self) -> Floats:
+        return self.factor * self.inner.variances()
+
+    def block(self, indices: Ints) -> Floats:
+        return self.factor * self.inner.block(indices)
+
+    @property
+    def affordable(self) -> bool:
+        return self.inner.affordable
