@@ -39,6 +39,7 @@ def fit(
     nan_policy: str = "raise",
     outside: str = "raise",
     check: bool = True,
+    tolerance: float = Settings.tolerance,
     rng: RandomState = 0,
     n_threads: int | None = None,
 ) -> Fit:
@@ -63,6 +64,7 @@ def fit(
         nan_policy: "raise", or "omit" to drop rows with missing values.
         outside: "raise", or "drop" to leave out the rows that a known set excludes.
         check: Whether to test the fit and act on a misfit. False gives the bare maximum likelihood.
+        tolerance: The Monte Carlo variance to aim for, as a share of the sampling variance.
         rng: Seeds the integration points. The default makes a fit repeatable.
         n_threads: By default, the usable cores. It never changes the result.
 
@@ -77,6 +79,7 @@ def fit(
         min_mass=min_mass,
         mean=mean,
         cov=cov,
+        tolerance=tolerance,
         rng=rng,
         n_threads=n_threads,
     )
@@ -138,6 +141,7 @@ def make_settings(
     min_mass: float | None,
     mean: Any,
     cov: Any,
+    tolerance: float,
     rng: RandomState,
     n_threads: int | None,
 ) -> Settings:
@@ -150,6 +154,7 @@ def make_settings(
         min_mass=None if min_mass is None else fraction("min_mass", min_mass),
         mean=mean if mean is None else np.array(mean),
         cov=cov if cov is None or isinstance(cov, str) else np.array(cov),
+        tolerance=fraction("tolerance", tolerance),
         seed=resolve_seed(rng),
         n_threads=resolve_threads(n_threads),
     )
