@@ -59,13 +59,11 @@ class Report:
         at_least: float | None = None,
         note: str = "",
     ) -> None:
-        limits = [f">= {at_least:g}"] * (at_least is not None) + [
-            f"<= {at_most:g}" if at_most is not None else ""
-        ]
+        limits = ((">=", at_least), ("<=", at_most))
         met = (at_most is None or value <= at_most) and (at_least is None or value >= at_least)
         if not met:
             self.misses.append(label)
-        target = " ".join(limits).strip()
+        target = " ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
         print(
             f"  {label:<62}{value:>10.3g}  {target:<16}{'' if met else 'MISS':<5}{note}", flush=True
         )

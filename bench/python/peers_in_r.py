@@ -9,7 +9,7 @@ import numpy as np
 
 
 def tmvtnorm_seconds(call: str, **arrays: np.ndarray) -> float | None:
-    """CPU seconds of an R `call`, in which each of `arrays` is a variable. None without the peer."""
+    """CPU seconds of an R `call` that has `arrays` as variables. None without the peer."""
     if shutil.which("Rscript") is None:
         return None
     with tempfile.TemporaryDirectory() as folder:
