@@ -7,6 +7,7 @@ void bind_sets(py::module_&);
 void bind_moments(py::module_&);
 void bind_gaussian(py::module_&);
 void bind_learn(py::module_&);
+void bind_gates(py::module_&);
 
 }  // namespace untruncate::bindings
 
@@ -23,4 +24,5 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
   bind_moments(module);
   bind_gaussian(module);
   bind_learn(module);
+  bind_gates(module);
 }

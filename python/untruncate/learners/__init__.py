@@ -2,15 +2,30 @@
 
 from typing import Any
 
+from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import Candidate, LearnedSet, Learner, UserLearner
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.halfspace import HalfspaceLearner
+from untruncate.learners.polynomial import PolynomialLearner
+from untruncate.learners.polytope import PolytopeLearner
 
-__all__ = ["BoxLearner", "Candidate", "HalfspaceLearner", "LearnedSet", "Learner"]
+__all__ = [
+    "AutoLearner",
+    "BoxLearner",
+    "Candidate",
+    "HalfspaceLearner",
+    "LearnedSet",
+    "Learner",
+    "PolynomialLearner",
+    "PolytopeLearner",
+]
 
 SHAPES: dict[str, type[Learner]] = {
+    "auto": AutoLearner,
     "box": BoxLearner,
     "halfspace": HalfspaceLearner,
+    "polytope": PolytopeLearner,
+    "polynomial": PolynomialLearner,
 }
 
 

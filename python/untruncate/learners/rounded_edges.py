@@ -28,7 +28,7 @@ def settle_rounded_edges(
     working = learned.fitted_in
     if not sample.grid or family.discrete or not isinstance(working, Box | Polytope):
         return learned
-    normals, offsets = _faces(working, sample.dim)
+    normals, offsets = faces_of(working, sample.dim)
     blur = np.abs(normals) @ sample.grid.step
     along = np.array([sample.grid.step_along(normal) for normal in normals])
     layer = np.where(along > 0, along, np.sqrt(normals**2 @ sample.grid.step**2) / 2)
@@ -58,7 +58,8 @@ def settle_rounded_edges(
     )
 
 
-def _faces(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
+def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
+    """`normals @ x >= offsets`; a box's open sides have an offset of minus infinity."""
     if isinstance(within, Polytope):
         return within.normals, within.offsets
     lower, upper = within.limits(dim)

@@ -1,0 +1,1 @@
+"""The gate likelihood: a family member and a selection function, fitted together."""

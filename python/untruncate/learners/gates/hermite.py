@@ -1,0 +1,56 @@
+"""Coefficient vectors in the orthonormal Hermite basis, in the kernels' order of terms."""
+
+from functools import cache
+from itertools import combinations_with_replacement
+from math import comb, factorial
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+
+
+def count_terms(dim: int, degree: int) -> int:
+    return comb(dim + degree, degree)
+
+
+@cache
+def exponents(dim: int, degree: int) -> Ints:
+    return np.array(
+        [
+            np.bincount(np.array(columns, dtype=np.intp), minlength=dim)
+            for total in range(degree + 1)
+            for columns in combinations_with_replacement(range(dim), total)
+        ]
+    )
+
+
+def to_monomials(coefficients: Floats, dim: int, degree: int) -> Floats:
+    """The same polynomial's coefficients on the plain powers `exponents(dim, degree)`."""
+    # Row j holds the powers in h_j = He_j / sqrt(j!).
+    table = np.zeros((degree + 1, degree + 1))
+    for j in range(degree + 1):
+        table[j, : j + 1] = np.polynomial.hermite_e.herme2poly(np.eye(j + 1)[j])
+        table[j] /= np.sqrt(factorial(j))
+    change = np.ones((len(coefficients), len(coefficients)))
+    for powers in exponents(dim, degree).T:
+        change *= table[np.ix_(powers, powers)]
+    return coefficients @ change
+
+
+def embedded(coefficients: Floats, dim: int, wider: int, degree: int) -> Floats:
+    """The same polynomial as a function of `wider` variables, of which it uses the first `dim`."""
+    result = np.zeros(count_terms(wider, degree))
+    result[~exponents(wider, degree)[:, dim:].any(axis=1)] = coefficients
+    return result
+
+
+def planes(normals: Floats) -> Floats:
+    """`normal @ u`, one column per row of `normals`."""
+    return np.vstack([np.zeros(len(normals)), normals.T])
+
+
+def spheres(centres: Floats) -> Floats:
+    """`|u - centre|^2`, one column per row of `centres`, from u^2 = 1 + sqrt(2) h_2(u)."""
+    count, dim = centres.shape
+    squares = np.sqrt(2) * (exponents(dim, 2)[dim + 1 :] == 2).any(axis=1, keepdims=True)
+    return np.vstack([dim + np.sum(centres**2, axis=1), -2 * centres.T, np.tile(squares, count)])

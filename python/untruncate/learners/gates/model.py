@@ -1,0 +1,115 @@
+"""Gates and the models built from them. See solve/gate_selection.hpp for what they mean."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from math import inf
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate.learners.gates.hermite import count_terms
+
+#: A gate is as sharp as the rows can show once no more than this many, per coefficient, lie on
+#: its slope.
+CRISP_LAYER = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """A polynomial in the orthonormal Hermite basis, positive on the side that survives."""
+
+    coefficients: Floats
+    degree: int
+    #: A row is lost when all the gates of some hole are shut.
+    hole: int
+    #: From the last fit: the rows on the slope, its logistic scale, their mean and their
+    #: covariance along the edge.
+    layer: float = inf
+    softness: float = inf
+    centre: Floats = field(default_factory=lambda: np.empty(0))
+    spread: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    @property
+    def size(self) -> int:
+        return len(self.coefficients)
+
+    @property
+    def crisp(self) -> bool:
+        return self.layer <= CRISP_LAYER * (self.size + 2)
+
+    def softened(self, factor: float) -> "Gate":
+        """The same edge with a slope `factor` times as wide."""
+        return replace(
+            self,
+            coefficients=self.coefficients / factor,
+            layer=self.layer * factor,
+            softness=self.softness * factor,
+        )
+
+    def raised(self, dim: int, degree: int) -> "Gate":
+        """The same polynomial with room for more terms, or cut back to fewer."""
+        coefficients = np.zeros(count_terms(dim, degree))
+        coefficients[: self.size] = self.coefficients[: len(coefficients)]
+        return replace(self, coefficients=coefficients, degree=degree)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A family member and gates, both in the coordinates `rows @ directions`."""
+
+    theta: Floats
+    directions: Floats
+    gates: tuple[Gate, ...] = ()
+    #: From the last fit: the log-likelihood over the plain fit's, and that less the penalty.
+    gain: float = -inf
+    score: float = -inf
+    mass: float = 1.0
+    #: What that fit cost.
+    effort: float = 0.0
+
+    @property
+    def dim(self) -> int:
+        return int(self.directions.shape[1])
+
+    @property
+    def size(self) -> int:
+        return sum(gate.size for gate in self.gates)
+
+    @property
+    def degree(self) -> int:
+        return max((gate.degree for gate in self.gates), default=0)
+
+    @property
+    def n_holes(self) -> int:
+        return len({gate.hole for gate in self.gates})
+
+    @property
+    def crisp(self) -> bool:
+        return all(gate.crisp for gate in self.gates)
+
+    @property
+    def native_gates(self) -> list[tuple[Floats, int]]:
+        return [(gate.coefficients, gate.hole) for gate in self.gates]
+
+    def with_gates(self, gates: Iterable[Gate]) -> "Model":
+        """An unfitted model with these gates, their holes numbered from 0."""
+        holes: dict[int, int] = {}
+        numbered = [replace(g, hole=holes.setdefault(g.hole, len(holes))) for g in gates]
+        return Model(self.theta, self.directions, tuple(numbered))
+
+    def replacing(self, old: Gate, *new: Gate) -> "Model":
+        return self.with_gates([gate for gate in self.gates if gate is not old] + list(new))
+
+    def describe(self) -> str:
+        if not self.gates:
+            return "no truncation"
+        if self.degree == 1 and self.n_holes == len(self.gates):
+            return "halfspace" if self.n_holes == 1 else f"polytope, {self.n_holes} faces"
+        if len(self.gates) == 1:
+            return f"polynomial, degree {self.degree}"
+        holes = [
+            " | ".join(str(gate.degree) for gate in self.gates if gate.hole == hole)
+            for hole in range(self.n_holes)
+        ]
+        parts = [f"({hole})" if "|" in hole and len(holes) > 1 else hole for hole in holes]
+        return f"pieces of degree {' & '.join(parts)}"

@@ -1,0 +1,113 @@
+"""Boxes and halfspaces, which have exact learners of their own, as candidates among the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate.families import Family, Settings
+from untruncate.learners.base import LearnedSet
+from untruncate.learners.box import BoxLearner
+from untruncate.learners.gates.model import Gate, Model
+from untruncate.learners.gates.moves import loosened
+from untruncate.learners.gates.sharpness import Sharpness
+from untruncate.learners.gates.space import GaussianSpace
+from untruncate.learners.gates.stage import Stage
+from untruncate.learners.halfspace import HalfspaceLearner
+from untruncate.learners.rounded_edges import faces_of
+from untruncate.sample import Sample
+from untruncate.sets import Box, Halfspace
+
+#: Rows times faces that the check of sharpness may use.
+_FACE_WORK = 60_000
+
+
+@dataclass(frozen=True)
+class SimpleSet:
+    name: str
+    learned: LearnedSet
+    #: `normals @ x >= offsets`, for the dithered rows.
+    normals: Floats
+    offsets: Floats
+    #: Whether every face is as sharp as the rows can show.
+    exact: bool
+
+    def as_model(self, stage: Stage) -> Model:
+        """The faces as linear gates, too steep for any row to lie on their slopes."""
+        space = stage.space
+        standard = np.linalg.solve(space.scaling, self.normals.T)
+        lengths = np.linalg.norm(standard, axis=0)
+        distances = (self.normals @ space.centre - self.offsets) / lengths
+        directions = np.eye(space.dim)
+        if space.projects:
+            axes, sizes, _ = np.linalg.svd(standard / lengths, full_matrices=False)
+            directions = axes[:, sizes > 1e-9]
+        planes = np.column_stack([distances, (standard / lengths).T @ directions])
+        gates = [_wall(plane, hole, stage.n) for hole, plane in enumerate(planes)]
+        return stage.plain_model(directions).with_gates(gates)
+
+
+def _wall(plane: Floats, hole: int, n: int) -> Gate:
+    """A gate that is open at `plane` and shut one row's spacing beyond it."""
+    softness = 0.1 / n
+    coefficients = plane / softness
+    coefficients[0] += 5
+    return Gate(coefficients, 1, hole, layer=0.1, softness=softness)
+
+
+def _judge_face(
+    heights: Floats, offset: float, step: float, sharpness: Sharpness, seed: int
+) -> tuple[bool, bool]:
+    """Whether a gate on the rows' heights above one face is convincing, and whether it is exact."""
+    space = GaussianSpace(heights[:, None])
+    stage = Stage(space, heights[:, None], seed)
+    plane = np.array([(space.centre[0] - offset) * space.scaling[0, 0], 1])
+    start = loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)]))
+    model, judge = stage.fit(start, 1), replace(sharpness, steps=np.array([step]))
+    gate = model.gates[0]
+    return judge.convincing(stage, model, gate), judge.exact(stage, model, gate)
+
+
+def _with_sharp_faces(
+    name: str, learned: LearnedSet, sample: Sample, rows: Floats, sharpness: Sharpness, seed: int
+) -> SimpleSet | None:
+    if not isinstance(learned.survival_set, Box | Halfspace):
+        return None
+    aligned, _ = sample.grid.align(learned.survival_set)
+    assert isinstance(aligned, Box | Halfspace)
+    normals, offsets = faces_of(aligned, sample.dim)
+    sharp, exact = np.zeros((2, len(offsets)), dtype=bool)
+    faces = np.flatnonzero(np.isfinite(offsets))
+    rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
+    for face in faces:
+        step = float(np.linalg.norm(normals[face] * sharpness.steps))
+        sharp[face], exact[face] = _judge_face(
+            rows @ normals[face], offsets[face], step, sharpness, seed
+        )
+    if not sharp.any():
+        return None
+    if sharp.sum() < len(faces):
+
+        def opened(box: Box) -> Box:
+            lower, minus_upper = np.split(np.where(sharp, faces_of(box, sample.dim)[1], -np.inf), 2)
+            return Box(lower, -minus_upper)
+
+        assert isinstance(learned.survival_set, Box) and isinstance(learned.fitted_in, Box)
+        learned = LearnedSet(
+            opened(learned.survival_set), opened(learned.fitted_in), int(sharp.sum())
+        )
+    return SimpleSet(name, learned, normals[sharp], offsets[sharp], bool(exact[sharp].all()))
+
+
+def simple_sets(
+    sample: Sample, family: Family, settings: Settings, rows: Floats, sharpness: Sharpness
+) -> Iterator[SimpleSet]:
+    """The box and then the halfspace that the rows support, less any faces that are soft."""
+    learners = {"box": BoxLearner(), "halfspace": HalfspaceLearner()}
+    if sample.dim == 1 or len(rows) <= 2 * sample.dim + 4:
+        del learners["halfspace"]
+    for name, learner in learners.items():
+        learned = learner.learn(sample, family, settings)
+        if simple := _with_sharp_faces(name, learned, sample, rows, sharpness, settings.seed):
+            yield simple

@@ -1,0 +1,176 @@
+"""Fits of gate models to one sample of the rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate._native import core
+from untruncate.learners.gates.model import Model
+from untruncate.learners.gates.space import Space
+
+FULL_STEPS = 30
+#: Points are redrawn once theta is this far, in symmetric divergence, from where they were drawn.
+_DRIFT = 0.5
+_MAX_REDRAWS = 4
+#: A range counts as a gap where it has less than one in this many of the rows expected.
+_GAP_THINNESS = 3.0
+
+
+@dataclass(frozen=True)
+class Priors:
+    """See GateGuards and GateFitOptions in the C++ core."""
+
+    stray_share: float = 1e-3
+    prior_rows: float = 1.0
+    restraint: float = 1.0
+    hold_gates: bool = False
+
+
+_SEARCH_PRIORS = Priors()
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    anchor: Floats
+    points: Floats
+    gate_inputs: Floats
+    log_weights: Floats
+
+
+class Stage:
+    """`fit` changes nothing here, so several may run at once."""
+
+    def __init__(self, space: Space, rows: Floats, seed: int) -> None:
+        self.space = space
+        self.n = len(rows)
+        self.rows = space.sample(rows)
+        #: Per coefficient: the BIC's, and one more for fitting the points' noise.
+        self.penalty = np.log(self.n) / 2 + 1
+        self._raw_rows, self._seed = rows, seed
+        self._mean_statistics: dict[int, Floats] = {}
+        self._proposals: list[_Proposal] = []
+
+    def head(self, size: int) -> "Stage":
+        """The stage of the first `size` rows."""
+        return self if size == self.n else Stage(self.space, self._raw_rows[:size], self._seed)
+
+    def plain_model(self, directions: Floats) -> Model:
+        """No gates, and the fit that ignores truncation."""
+        dim = directions.shape[1]
+        return Model(self.space.family(dim).match_moments(self._mean_statistic(dim)), directions)
+
+    def focus(self, model: Model, n_threads: int) -> None:
+        """Keeps points for this model, so that its neighbours are compared on the same ones."""
+        proposal = self._proposal(model, n_threads)
+        self._proposals = [proposal, *[old for old in self._proposals if old is not proposal][:2]]
+
+    def fit(
+        self,
+        model: Model,
+        n_threads: int,
+        *,
+        max_steps: int = FULL_STEPS,
+        priors: Priors = _SEARCH_PRIORS,
+    ) -> Model:
+        """A local maximum, with a score of minus infinity if the start has no likelihood."""
+        effort = 0.0
+        for redraws_left in range(_MAX_REDRAWS, -1, -1):
+            proposal = self._proposal(model, n_threads)
+            found = self._climb(
+                model, proposal, max_steps if redraws_left else 0, priors, n_threads
+            )
+            effort += found["evaluations"] * self._step_effort(model, proposal)
+            if not np.isfinite(found["gain"]):
+                return replace(model.with_gates(model.gates), effort=effort)
+            gates = [
+                replace(old, **new) for old, new in zip(model.gates, found["gates"], strict=True)
+            ]
+            score = found["gain"] - self.penalty * model.size
+            model = Model(
+                found["theta"],
+                found["directions"],
+                tuple(gates),
+                found["gain"],
+                score,
+                found["mass"],
+                effort,
+            )
+            if self._serves(proposal, model):
+                break
+            max_steps = (max_steps + 1) // 2
+        return model
+
+    def fit_law(self, model: Model, n_threads: int) -> Model:
+        """The same with the gates held as they are."""
+        first = self.head(min(self.n, 4000)).fit(model, n_threads, priors=Priors(hold_gates=True))
+        return self.fit(
+            replace(model, theta=first.theta), n_threads, priors=Priors(hold_gates=True)
+        )
+
+    def gaps(self, model: Model, probes: Floats, n_threads: int) -> Floats:
+        """(lower, upper, deficit) of each probe's emptiest lower tail, middle and upper tail."""
+        proposal = self._proposal(model, n_threads)
+        weights = self._climb(model, proposal, 0, _SEARCH_PRIORS, n_threads)["point_weights"]
+        table = core.find_gaps(
+            self.inputs(model), proposal.gate_inputs, weights, probes, _GAP_THINNESS, n_threads
+        )
+        return np.reshape(table, (-1, 3, 3))
+
+    def inputs(self, model: Model) -> Floats:
+        """The rows as the model's gates see them."""
+        return (model.directions.T @ self.rows.T).T
+
+    def _mean_statistic(self, dim: int) -> Floats:
+        if dim not in self._mean_statistics:
+            self._mean_statistics[dim] = self.space.mean_statistic(self._raw_rows, dim)
+        return self._mean_statistics[dim]
+
+    def _serves(self, proposal: _Proposal, model: Model) -> bool:
+        if len(proposal.anchor) != len(model.theta):
+            return False
+        family = self.space.family(model.dim)
+        apart = family.mean_statistic(model.theta) - family.mean_statistic(proposal.anchor)
+        return bool((model.theta - proposal.anchor) @ apart < _DRIFT)
+
+    def _proposal(self, model: Model, n_threads: int) -> _Proposal:
+        """Half the points cover the rows; half cover the model, and any place it has run off to."""
+        for proposal in self._proposals:
+            if self._serves(proposal, model):
+                return proposal
+        family = self.space.family(model.dim)
+        plain = self.plain_model(model.directions).theta
+        wide = plain / (1 + 1 / np.sqrt(model.dim))
+        members = [wide if self.space.projects else plain, model.theta]
+        # Quasi-random points in few dimensions are worth several random ones.
+        share = 0.6 if self.space.projects and model.dim <= 3 else 1.2
+        count = 2 ** int(np.clip(np.round(np.log2(share * self.n)), 11, 17))
+        points, log_weights = core.draw_proposal(family, members, count, self._seed, n_threads)
+        return _Proposal(model.theta, points, self.space.gate_inputs(points), log_weights)
+
+    def _climb(
+        self, model: Model, proposal: _Proposal, max_steps: int, priors: Priors, n_threads: int
+    ) -> Any:
+        return core.fit_gates(
+            family=self.space.family(model.dim),
+            rows=self.rows,
+            mean_statistic=self._mean_statistic(model.dim),
+            points=proposal.points,
+            standardised=proposal.gate_inputs,
+            log_weights=proposal.log_weights,
+            theta=model.theta,
+            gates=model.native_gates,
+            directions=model.directions,
+            max_steps=max_steps,
+            tolerance=priors.restraint * (0.5 + 0.03 * model.size),
+            n_threads=n_threads,
+            **vars(priors),
+        )
+
+    def _step_effort(self, model: Model, proposal: _Proposal) -> float:
+        """Roughly the seconds that one evaluation and its share of a step take on one core."""
+        size = len(model.theta) + model.size
+        passes = (self.n + len(proposal.points)) * (8 + 5 * len(model.gates) + 0.7 * size)
+        information = min(len(proposal.points), 3000 + 90 * size) * size * (2 + size / 40)
+        return 1e-9 * (passes + information + self.rows.size)

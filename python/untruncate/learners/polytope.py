@@ -1,0 +1,21 @@
+"""The default learner of polytopes."""
+
+from dataclasses import dataclass
+
+from untruncate._options import whole_number
+from untruncate.learners.gates.learner import GateLearner
+from untruncate.learners.gates.moves import Shapes
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolytopeLearner(GateLearner):
+    """Adds flat faces, up to `max_faces`, for as long as they pay for their coefficients."""
+
+    max_faces: int = Shapes.max_gates
+    takes_simple_sets = False
+
+    def __post_init__(self) -> None:
+        whole_number("max_faces", self.max_faces, minimum=1)
+
+    def shapes(self, dim: int) -> Shapes:
+        return Shapes(max_degree=1, max_gates=self.max_faces, unions=False)
