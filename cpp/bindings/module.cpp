@@ -8,6 +8,7 @@ void bind_moments(py::module_&);
 void bind_gaussian(py::module_&);
 void bind_learn(py::module_&);
 void bind_gates(py::module_&);
+void bind_detect(py::module_&);
 
 }  // namespace untruncate::bindings
 
@@ -25,4 +26,5 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
   bind_gaussian(module);
   bind_learn(module);
   bind_gates(module);
+  bind_detect(module);
 }

@@ -1,8 +1,10 @@
 """Statistics from data that was recorded only when it passed some rule, often an unknown one."""
 
-from untruncate import families, learners
+from untruncate import detection, families, learners
+from untruncate.detection import detect
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
 from untruncate.estimation import fit
+from untruncate.expansion import monomial_exponents, monomials
 from untruncate.families import Gaussian
 from untruncate.results import Fit
 from untruncate.sets import (
@@ -33,7 +35,11 @@ __all__ = [
     "Set",
     "Truncated",
     "UntruncateWarning",
+    "detect",
+    "detection",
     "families",
     "fit",
     "learners",
+    "monomial_exponents",
+    "monomials",
 ]

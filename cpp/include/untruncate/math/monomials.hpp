@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "untruncate/core/blocks.hpp"
 #include "untruncate/core/errors.hpp"
-#include "untruncate/core/types.hpp"
 
 namespace untruncate {
 
@@ -150,5 +150,23 @@ class Monomials {
   std::vector<Term> terms_;
   Indices starts_, pure_;
 };
+
+/// Fills `out` with the plain monomials of every row.
+inline void expand_rows(const Monomials& terms, const Rows& rows, MatrixOut out,
+                        const Execution& execution = Execution()) {
+  require(rows.cols() == terms.dim() && out.rows() == rows.rows() && out.cols() == terms.size(),
+          "the rows, the monomials and the output differ in size");
+  // Long runs of a column let the writes stream to memory.
+  const auto work = [&](Index chunk) {
+    const Index first = chunk * kChunkRows;
+    Matrix points(std::min(kChunkRows, rows.rows() - first), rows.cols());
+    for (Index done = 0; done < points.rows(); done += kBlockRows) {
+      copy_rows(rows, first + done,
+                points.middleRows(done, std::min(kBlockRows, points.rows() - done)));
+    }
+    terms.expand(points, out.middleRows(first, points.rows()));
+  };
+  for_each_chunk(count_chunks(rows.rows()), execution.threaded_if(worth_threads(out.size())), work);
+}
 
 }  // namespace untruncate
