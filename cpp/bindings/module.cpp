@@ -4,6 +4,7 @@ namespace untruncate::bindings {
 
 // One function per file of this folder. A class must be bound before its subclasses.
 void bind_sets(py::module_&);
+void bind_regression(py::module_&);
 void bind_moments(py::module_&);
 void bind_gaussian(py::module_&);
 void bind_learn(py::module_&);
@@ -22,6 +23,7 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
     }
   });
   bind_sets(module);
+  bind_regression(module);
   bind_moments(module);
   bind_gaussian(module);
   bind_learn(module);
