@@ -10,6 +10,8 @@ void bind_gaussian(py::module_&);
 void bind_learn(py::module_&);
 void bind_gates(py::module_&);
 void bind_detect(py::module_&);
+void bind_univariate(py::module_&);
+void bind_families(py::module_&);
 
 }  // namespace untruncate::bindings
 
@@ -29,4 +31,6 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
   bind_learn(module);
   bind_gates(module);
   bind_detect(module);
+  bind_univariate(module);
+  bind_families(module);
 }

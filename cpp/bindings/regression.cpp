@@ -11,8 +11,13 @@ namespace {
 using SumsTuple = std::tuple<double, double, Vector, Matrix, double, double, Vector>;
 
 SumsTuple pack(const RegressionSums& s) {
-  return {s.weight,     s.log_likelihood,      s.score, s.information,
-          s.population, s.population_variance, s.population_gradient};
+  return {s.weight,
+          s.log_likelihood,
+          s.score,
+          s.information,
+          s.population,
+          s.population_variance,
+          s.population_gradient};
 }
 
 /// `call(coefficients, sigma)` returns the tuple of sums.
@@ -62,7 +67,7 @@ void bind_regression(py::module_& module) {
       [](const Rows& lower, const Rows& upper) {
         require(lower.rows() == upper.rows() && lower.cols() == upper.cols(),
                 "the lower and upper limits differ in shape");
-        Array log_mass(lower.rows()), mean(lower.rows());
+        Array log_mass(lower.rows()), mean(lower.rows()), variance(lower.rows());
         NormalRows normal;
         Matrix ends;
         for_each_block(lower, interruptible(1), [&](Index first, MatrixOut starts) {
@@ -71,8 +76,9 @@ void bind_regression(py::module_& module) {
           normal.compute(starts, ends);
           log_mass.segment(first, ends.rows()) = normal.log_mass;
           mean.segment(first, ends.rows()) = normal.mean_z;
+          variance.segment(first, ends.rows()) = normal.var_z;
         });
-        return std::pair(std::move(log_mass), std::move(mean));
+        return std::tuple(std::move(log_mass), std::move(mean), std::move(variance));
       },
       "lower"_a, "upper"_a, WithoutGil());
   module.def(

@@ -5,7 +5,16 @@ from untruncate.detection import detect
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
 from untruncate.estimation import fit
 from untruncate.expansion import monomial_exponents, monomials
-from untruncate.families import Gaussian
+from untruncate.families import (
+    Bernoulli,
+    Exponential,
+    Gamma,
+    Gaussian,
+    LogNormal,
+    Pareto,
+    Poisson,
+    Weibull,
+)
 from untruncate.results import Fit
 from untruncate.sets import (
     Box,
@@ -20,21 +29,28 @@ from untruncate.sets import (
 from untruncate.truncated import Truncated
 
 __all__ = [
+    "Bernoulli",
     "Box",
     "CensoringWarning",
     "Ellipsoid",
     "EstimationError",
     "Everything",
+    "Exponential",
     "Fit",
+    "Gamma",
     "Gaussian",
     "Halfspace",
+    "LogNormal",
     "MisfitWarning",
     "Oracle",
+    "Pareto",
+    "Poisson",
     "PolynomialSet",
     "Polytope",
     "Set",
     "Truncated",
     "UntruncateWarning",
+    "Weibull",
     "detect",
     "detection",
     "families",

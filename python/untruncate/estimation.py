@@ -12,8 +12,10 @@ from untruncate._options import RandomState, fraction, one_of, resolve_seed, res
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning
 from untruncate.families import Estimate, Family, Settings, resolve_family
 from untruncate.goodness import CHECKED_ROWS, check_fit
-from untruncate.learners import LearnedSet, Learner, resolve_learner
+from untruncate.learners import AutoLearner, LearnedSet, Learner, resolve_learner
+from untruncate.learners.by_family import learn_set
 from untruncate.misfit import answer_despite_misfit, explain_failure
+from untruncate.per_row import fit_between, split_limits
 from untruncate.results.fit import Fit, Recipe, listed_rows
 from untruncate.sample import Sample
 from untruncate.screening import pile_ups, read_sample
@@ -26,6 +28,8 @@ def fit(
     X: Any,
     *,
     within: Any = "auto",
+    lower: Any = None,
+    upper: Any = None,
     family: str | Family = "gaussian",
     solver: Any = "newton",
     edge: str = "auto",
@@ -49,6 +53,8 @@ def fit(
         X: An array or data frame, a row per observation. A 1-D array is one column.
         within: A set or a membership function if the rule is known. Otherwise its shape ("box",
             "halfspace", "polytope", "polynomial"), "auto" to choose one, or a learner.
+        lower, upper: Known limits in place of `within`: a number, one per column, one per cell if
+            they differ by row, or the name of the column of `X` that holds them.
         family: A lower-case name or a family object.
         solver: "newton", or "psgd" for the published projected stochastic gradient descent.
         edge: "sharp", "soft" for a gradual selection, or "auto": sharp unless the family rules
@@ -85,7 +91,7 @@ def fit(
     )
     chosen, rule = resolve_family(family), resolve_rule(within)
     drop_outside = one_of("outside", outside, ("raise", "drop")) == "drop"
-    table = as_table(X)
+    table, rule, by_row = _with_limits(X, rule, lower, upper)
     sample, profile, missing = read_sample(
         table,
         weights=weights,
@@ -95,6 +101,9 @@ def fit(
         n_threads=settings.n_threads,
     )
     notes = [f"{missing} rows with missing values were dropped."] if missing else []
+    if by_row is not None:
+        options = {"epsilon": table.epsilon, "drop_outside": drop_outside, "check": check}
+        return _announced(fit_between(sample, by_row, chosen, settings, **options), notes)
     usable = sample
     if isinstance(rule, Set):
         rule = _matched_to_columns(rule, table)
@@ -118,7 +127,7 @@ def fit(
     found = (
         LearnedSet(rule)
         if isinstance(rule, Set)
-        else rule.learn(sample.for_learning(), chosen, settings)
+        else learn_set(rule, sample.for_learning(), chosen, settings)
     )
     if uncensored is not None:
         found = _without_piles(found, uncensored)
@@ -127,10 +136,31 @@ def fit(
     strays = (
         result.strays if left_out is None else np.union1d(result.strays, np.flatnonzero(left_out))
     )
-    result = result._with(strays=frozen(strays, np.intp), notes=(*notes, *result.notes))
+    return _announced(result._with(strays=frozen(strays, np.intp)), notes)
+
+
+def _announced(result: Fit, notes: list[str]) -> Fit:
     if result.misfit:
-        warnings.warn(result.misfit, MisfitWarning, stacklevel=2)
-    return result
+        warnings.warn(result.misfit, MisfitWarning, stacklevel=3)
+    return result._with(notes=(*notes, *result.notes))
+
+
+def _with_limits(
+    X: Any, rule: Set | Learner, lower: Any, upper: Any
+) -> tuple[Table, Set | Learner, tuple[Floats, Floats] | None]:
+    """The table and the rule, and the limits if they differ by row."""
+    if lower is None and upper is None:
+        table = as_table(X)
+        # A box with a limit for each row of a single column can mean nothing else.
+        if not (isinstance(rule, Box) and table.values.shape == (rule.dim, 1) and rule.dim != 1):
+            return table, rule, None
+        lower, upper = rule.lower, rule.upper
+    elif not isinstance(rule, AutoLearner):
+        raise ValueError("give within, or lower and upper, but not both")
+    table, lower, upper = split_limits(X, lower, upper)
+    if (lower == lower[:1]).all() and (upper == upper[:1]).all() and len(lower):
+        return table, Box(lower[0], upper[0]), None
+    return table, rule, (lower, upper)
 
 
 def make_settings(
@@ -243,7 +273,7 @@ def _fit_once(
         if check
         else None,
         selection=found.selection,
-        notes=found.notes,
+        notes=(*found.notes, *family.notes),
         _candidates=found.candidates,
         _recipe=Recipe(family, settings, sample.grid, found.fitted_in, preview, learner),
         _log_density=log_density,

@@ -32,6 +32,13 @@ class FitCheck:
     def misfit(self) -> bool:
         return self.pvalue < MISFIT_LEVEL
 
+    def opening(self, family: str) -> str:
+        """The sentence with which a misfit is announced."""
+        return (
+            f"Misfit: the rows do not follow the {family} family (p = {self.pvalue:.1g}, "
+            f"worst in {self.worst})."
+        )
+
     @staticmethod
     def comparing(rows: Floats, draws: Floats, names: list[str]) -> "FitCheck":
         statistics = core.shape_misfit(rows, draws)

@@ -35,10 +35,7 @@ def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]
     `refit(family, learned_set)` fits the same rows again; the set defaults to the one in use.
     """
     assert result.check is not None
-    opening = (
-        f"Misfit: the rows do not follow the {family.name} family (p = {result.check.pvalue:.1g}, "
-        f"worst in {result.check.worst})."
-    )
+    opening = result.check.opening(family.name)
     other = _best_alternative(family, refit)
     if other is not None and not other.loglik > result.loglik + _CLEAR_GAIN:
         other = None
@@ -48,7 +45,8 @@ def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]
         else " Try another family, or transform the columns."
     )
     flagged = result._with(misfit=opening + advice)
-    if isinstance(result.survival_set, Everything) or result.selection is not None:
+    uncut = isinstance(result.survival_set, Everything)
+    if uncut or result.selection is not None or not family.replaceable:
         return flagged
     plain = refit(family, LearnedSet(Everything()))
     scale = np.sqrt(plain.cov.diagonal())

@@ -49,12 +49,12 @@ class Grid:
         if isinstance(within, Box):
             lower, upper = within.limits(len(self.step))
             return Box(
-                _between_cells(lower, self.origin, self.step),
-                -_between_cells(-upper, -self.origin, self.step),
+                between_cells(lower, self.origin, self.step),
+                -between_cells(-upper, -self.origin, self.step),
             ), 1.0
         if isinstance(within, Polytope):
             steps = np.array([self.step_along(normal) for normal in within.normals])
-            offsets = _between_cells(within.offsets, within.normals @ self.origin, steps)
+            offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
             noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
             return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
         if isinstance(within, Intersection):
@@ -82,7 +82,7 @@ def with_offsets(polytope: Polytope, offsets: Floats) -> Polytope:
     return Polytope(polytope.normals, offsets)
 
 
-def _between_cells(lower: Floats, origin: Floats, step: Floats) -> Floats:
+def between_cells(lower: Floats, origin: Floats, step: Floats) -> Floats:
     """Half a step below the lowest grid value that is at least `lower`."""
     width = np.where(step > 0, step, 1)
     cell = np.ceil((lower - origin) / width - _SLACK)

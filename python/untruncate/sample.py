@@ -112,6 +112,12 @@ class Sample:
         object.__setattr__(twin, "grid", grid)
         return twin
 
+    def with_moments(self, moments: Moments) -> "Sample":
+        """The same rows, standing for values with these moments."""
+        twin = copy.copy(self)
+        object.__setattr__(twin, "moments", moments)
+        return twin
+
     def only(self, mask: Bools) -> "Sample":
         """Leaves out the rows of `values` that `mask` does not mark."""
         keep = mask if self.keep is None else mask & self.keep

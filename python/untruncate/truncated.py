@@ -155,6 +155,7 @@ class Truncated(Immutable):
     def logpdf(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The log density of each row: minus infinity outside the set, NaN for a row with NaN."""
         rows, threads = as_points(X, self.dim, self.survival_set.names), self._threads(n_threads)
+        self.law._require_density()
         result = self.law._log_density(rows, threads)
         undefined = np.flatnonzero(np.isnan(result))
         result -= self.log_mass

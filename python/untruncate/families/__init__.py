@@ -3,22 +3,48 @@
 from typing import Any
 
 from untruncate.families.base import Estimate, Family, Law, Settings
+from untruncate.families.counts import Bernoulli, BernoulliFamily, Poisson, PoissonFamily
+from untruncate.families.custom import CustomFamily
+from untruncate.families.exponential import Exponential, ExponentialFamily
+from untruncate.families.gamma import Gamma, GammaFamily
 from untruncate.families.gaussian import Gaussian, GaussianFamily
+from untruncate.families.lognormal import LogNormal, LogNormalFamily
+from untruncate.families.pareto import Pareto, ParetoFamily
+from untruncate.families.polynomial import PolynomialFamily, PolynomialLaw
+from untruncate.families.weibull import Weibull, WeibullFamily
 
 __all__ = [
     "FAMILIES",
+    "Bernoulli",
+    "CustomFamily",
     "Estimate",
+    "Exponential",
     "Family",
+    "Gamma",
     "Gaussian",
     "GaussianFamily",
     "Law",
+    "LogNormal",
+    "Pareto",
+    "ParetoFamily",
+    "Poisson",
+    "PolynomialFamily",
+    "PolynomialLaw",
     "Settings",
+    "Weibull",
     "resolve_family",
 ]
 
 FAMILIES: dict[str, type[Family]] = {
     "gaussian": GaussianFamily,
     "normal": GaussianFamily,
+    "exponential": ExponentialFamily,
+    "lognormal": LogNormalFamily,
+    "pareto": ParetoFamily,
+    "gamma": GammaFamily,
+    "weibull": WeibullFamily,
+    "poisson": PoissonFamily,
+    "bernoulli": BernoulliFamily,
 }
 
 

@@ -1,8 +1,9 @@
 """What a law and a family must provide. A new family subclasses both, in one file."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -10,10 +11,14 @@ from untruncate._arrays import Bools, Floats, Immutable, Names, default_names
 from untruncate._data import as_points
 from untruncate._native import core
 from untruncate._options import RandomState, resolve_seed, resolve_threads, whole_number
+from untruncate.errors import EstimationError
 from untruncate.sample import Sample
 from untruncate.screening import Profile
 from untruncate.sets import Box, Everything, Set
 from untruncate.uncertainty import Uncertainty
+
+if TYPE_CHECKING:
+    from untruncate.families.frame import Frame
 
 #: The most numbers that one call to `sample` may return: 32 GB.
 MOST_DRAWN = 4_000_000_000
@@ -63,6 +68,8 @@ class Law(Immutable, ABC):
     dim: int
     mean: Floats
     cov: Floats
+    #: False if `_log_density` is known only relative to another member of the family.
+    normalised: bool = True
 
     def __init_subclass__(cls) -> None:
         Law._kinds[cls.__name__] = cls
@@ -105,7 +112,12 @@ class Law(Immutable, ABC):
 
     def logpdf(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The log density, or log probability, of each row."""
+        self._require_density()
         return self._log_density(as_points(X, self.dim), resolve_threads(n_threads))
+
+    def _require_density(self) -> None:
+        if not self.normalised:
+            raise ValueError("the density of a custom family needs its log_partition")
 
     def sample(self, n: int, *, rng: RandomState = None, n_threads: int | None = None) -> Floats:
         """`n` draws, in an array of shape (n, dim)."""
@@ -196,11 +208,29 @@ class Estimate:
 class Family(ABC):
     """A set of laws, and how to choose among them."""
 
-    name: ClassVar[str]
+    name: str
     #: Whether values are counts, so that ties are neither rounding nor censoring.
-    discrete: ClassVar[bool] = False
+    discrete: bool = False
     #: Families to try, by name, when this one does not fit.
     alternatives: ClassVar[tuple[str, ...]] = ()
+    #: Whether a misfit may be answered by another family's fit. A family that was asked for by name
+    #: is flagged instead.
+    replaceable: ClassVar[bool] = False
+    #: Whether every member's density falls from the start, so that a rise can only be selection.
+    only_falls: ClassVar[bool] = False
+    #: For a family that is not exponential: one of like shape, with which to look for edges.
+    stand_in: ClassVar[str | None] = None
+    #: The family of the rows' logs, if this one is defined by it.
+    of_logs: ClassVar["Family | None"] = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any fit should know."""
+        return ()
+
+    def frame(self, sample: Sample, within: Set) -> "Frame":
+        """The C++ family, in coordinates in which the rows are of order one."""
+        raise ValueError(f"this needs a C++ family, which {self.name} lacks in several columns")
 
     @abstractmethod
     def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
@@ -220,21 +250,22 @@ class Family(ABC):
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
     ) -> Floats:
-        """Fits within the box `limits`, and counts the rows expected beyond each candidate face.
+        """Counts the rows that a fit expects beyond each candidate face of a box.
 
         Each array has a row per column, lower face first. Faces already in `limits` are skipped.
         """
-        box = Box(*limits.T)
-        inside = sample.within(box)
-        law = self.fit_within(inside, box, settings).law
-        log_mass = law.log_mass(box, seed=settings.seed)
-        expected = np.zeros_like(limits)
-        for face in map(tuple, np.argwhere(np.isinf(limits))):
-            closed = limits.copy()
-            closed[face] = candidates[face]
-            expected[face] = inside.moments.weight * (
-                log_mass - law.log_mass(Box(*closed.T), seed=settings.seed)
-            )
+        # With every face in place the model is right, whichever of them are real.
+        box = Box(*candidates.T)
+        inside, expected = sample.within(box), np.zeros_like(limits)
+        estimate = self.fit_within(inside, box, replace(settings, solver="newton", tolerance=0.1))
+        for j, side in np.argwhere(np.isinf(limits)):
+            slab = candidates.copy()
+            slab[j, side], slab[j, 1 - side] = limits[j, side], candidates[j, side]
+            with suppress(EstimationError):  # Too little lies there to be found.
+                beyond = estimate.law.log_mass(Box(*slab.T), tolerance=0.05, seed=settings.seed)
+                expected[j, side] = inside.moments.weight * np.logaddexp(
+                    0, beyond - estimate.log_mass
+                )
         return expected
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Names, frozen, numbers, positive_definite
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
+from untruncate.families.frame import Frame
 from untruncate.families.gaussian_uncertainty import GaussianUncertainty
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
@@ -122,6 +123,24 @@ class Gaussian(Law):
 class GaussianFamily(Family):
     name = "gaussian"
     alternatives = ("lognormal",)
+    replaceable = True
+
+    def frame(self, sample: Sample, within: Set) -> Frame:
+        centre, scale = sample.moments.mean, np.sqrt(sample.moments.cov.diagonal())
+        if sample.dim > 1:
+            native = core.GaussianFamily(sample.dim)
+        else:
+            native = core.Product(core.PolynomialCurve([1, 2], -np.inf, np.inf), 1)
+
+        def law(theta: Floats) -> Gaussian:
+            if sample.dim == 1:
+                return Gaussian(
+                    centre - scale * theta[0] / (2 * theta[1]), scale**2 / -2 / theta[1]
+                )
+            member = native.law(theta)
+            return Gaussian(centre + scale * member.mean, member.cov * np.outer(scale, scale))
+
+        return Frame(native, centre, scale, law)
 
     def validate(self, sample: Sample, settings: Settings) -> None:
         require_spread(sample.moments, sample.names, full_cov=settings.cov is None)

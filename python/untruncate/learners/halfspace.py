@@ -7,24 +7,55 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.families import Family, Settings
+from untruncate.families import Family, GaussianFamily, Settings
+from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
+from untruncate.learners.box import BoxLearner
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
-from untruncate.sets import Everything, Halfspace
+from untruncate.sets import Box, Everything, Halfspace
 
 
 class HalfspaceLearner(Learner):
     """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-        learned, strays = best_plane(sample, settings)
+        planes = [
+            best_plane(sample, settings, start) for start in _starts(sample, family, settings)
+        ]
+        gains = [
+            likelihood_gain(sample, family, plane, settings) - core.STRAY_COST * strays
+            for plane, strays in planes
+        ]
+        learned = planes[int(np.argmax(gains))][0]
         count, dim = sample.values.shape
         # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
         chance = 2 + (dim + 1) * max(1.0, 0.25 * np.log(count / dim))
-        if likelihood_gain(sample, family, learned, settings) - core.STRAY_COST * strays < chance:
+        if max(gains) < chance:
             return LearnedSet(Everything())
         return settle_rounded_edges(learned, sample, family, settings)
+
+
+def _starts(sample: Sample, family: Family, settings: Settings) -> list[Floats | None]:
+    """Guesses at the normal. The direction of skew, None, points at the cut only for a Gaussian."""
+    if isinstance(family, GaussianFamily):
+        return [None]
+    # An oblique cut ties independent columns together, leaving them least spread across it.
+    sd = np.sqrt(sample.moments.cov.diagonal())
+    across = np.linalg.eigh(sample.moments.cov / np.outer(sd, sd))[1][:, 0] / sd
+    starts = [across, -across, None] if sample.dim > 1 else [across, -across]
+    if family.of_logs is not None and sample.dim > 1:
+        # A plane fitted to the logs is tangent to the cut at the middle of the edge.
+        logs = log_sample(sample)
+        tangent = best_plane(logs, settings)[0].survival_set
+        assert isinstance(tangent, Halfspace)
+        nearest = np.argsort(logs.values @ tangent.normal)[: 10 + len(logs.values) // 50]
+        starts.append(tangent.normal / np.exp(logs.values[nearest].mean(axis=0)))
+    box = BoxLearner().learn(sample, family, settings).survival_set
+    if isinstance(box, Box) and sample.dim > 1:
+        axes = np.eye(sample.dim)
+        starts += [*axes[np.isfinite(box.lower)], *-axes[np.isfinite(box.upper)]][:2]
+    return starts
 
 
 def best_plane(

@@ -14,6 +14,7 @@ from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Family, Law, Settings
 from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.learners import Candidate, Learner
+from untruncate.learners.by_family import learn_set
 from untruncate.results.base import Result, critical_value
 from untruncate.results.intervals import Figure, correlation_figures, profile_bounds, share_figures
 from untruncate.results.text import Cells, Summary
@@ -173,7 +174,7 @@ class Fit(Result):
             sample = Sample(rows, self.names, recipe.grid, n_threads=settings.n_threads)
             try:
                 if recipe.learner is not None:
-                    within = recipe.learner.learn(sample, recipe.family, settings).fitted_in
+                    within = learn_set(recipe.learner, sample, recipe.family, settings).fitted_in
                 refits[number] = recipe.family.fit_within(
                     sample.within(within), within, settings
                 ).law.parameters()

@@ -6,33 +6,29 @@
 
 #include "untruncate/core/errors.hpp"
 #include "untruncate/core/types.hpp"
+#include "untruncate/math/interval.hpp"
 
 namespace untruncate {
 
 /// Writes the log of an unnormalised density on the line, at each point.
 using LogDensity = std::function<void(const ConstArray& points, ArrayOut out)>;
 
-/// A stretch of the line over which a density is nearly a polynomial.
-struct Panel {
-  double lower, upper;
-};
-
 /// Nodes and weights that integrate smooth functions against a density to rounding error.
-struct Rule {
+struct DensityRule {
   Array nodes;
   /// Sums to one.
   Array weights;
   double log_integral = -kInfinity;
-  /// In ascending order. Empty for a rule on whole numbers.
-  std::vector<Panel> panels;
+  /// Stretches on which the density is nearly a polynomial. Empty for a rule on whole numbers.
+  Intervals panels;
 };
 
-/// Collects a Rule for one density over disjoint intervals. It walks down from each peak until the
-/// density is negligible, so the accuracy is relative however far out an interval lies.
-class Quadrature {
+/// Collects a DensityRule for one density over disjoint intervals. It walks down from each peak
+/// until the density is negligible, so the accuracy is relative however far out an interval lies.
+class AdaptiveRule {
  public:
   /// `landmarks` has a point near every peak of the density.
-  Quadrature(LogDensity density, std::vector<double> landmarks)
+  AdaptiveRule(LogDensity density, std::vector<double> landmarks)
       : density_(std::move(density)), landmarks_(std::move(landmarks)) {
     std::sort(landmarks_.begin(), landmarks_.end());
   }
@@ -67,8 +63,8 @@ class Quadrature {
     for (Index i = 0; i < points.size(); ++i) keep(points[i], logs[i], 1);
   }
 
-  Rule finish() {
-    Rule rule;
+  DensityRule finish() {
+    DensityRule rule;
     if (nodes_.empty()) return rule;
     const auto view = [](const std::vector<double>& values) {
       return Eigen::Map<const Array>(values.data(), static_cast<Index>(values.size()));
@@ -78,7 +74,8 @@ class Quadrature {
     rule.weights = (view(logs_) - peak).exp() * view(widths_);
     rule.log_integral = peak + std::log(rule.weights.sum());
     rule.weights /= rule.weights.sum();
-    std::sort(panels_.begin(), panels_.end(), [](Panel a, Panel b) { return a.lower < b.lower; });
+    std::sort(panels_.begin(), panels_.end(),
+              [](Interval a, Interval b) { return a.lower < b.lower; });
     rule.panels = std::move(panels_);
     return rule;
   }
@@ -89,8 +86,8 @@ class Quadrature {
   static constexpr double kDepth = 50;
   static constexpr double kPi = 3.14159265358979323846;
 
-  /// Clenshaw-Curtis on [0, 1]. Its nodes include the ends, so no cliff hides beside a panel's edge,
-  /// and every other node makes the coarser rule that measures the error.
+  /// Clenshaw-Curtis on [0, 1]. Its nodes include the ends, so no cliff hides beside a panel's
+  /// edge, and every other node makes the coarser rule that measures the error.
   struct Stencil {
     Array nodes = Array(kOrder + 1), fine = Array(kOrder + 1), coarse = Array::Zero(kOrder + 1);
 
@@ -165,7 +162,7 @@ class Quadrature {
 
   LogDensity density_;
   std::vector<double> landmarks_, nodes_, logs_, widths_;
-  std::vector<Panel> panels_;
+  Intervals panels_;
 };
 
 }  // namespace untruncate

@@ -9,11 +9,11 @@ namespace untruncate {
 class QuantileTable {
  public:
   /// `rule` integrates `density` and is not empty.
-  QuantileTable(const LogDensity& density, const Rule& rule) {
+  QuantileTable(const LogDensity& density, const DensityRule& rule) {
     if (rule.panels.empty()) {
       for (Index i = 0; i < rule.nodes.size(); ++i) add(rule.weights[i], {rule.nodes[i], 0, 0, 0});
     }
-    for (const Panel& panel : rule.panels) add_panel(density, panel, rule.log_integral);
+    for (const Interval& panel : rule.panels) add_panel(density, panel, rule.log_integral);
     const double total = edges_.back();
     for (double& edge : edges_) edge /= total;
     guide_.resize(2 * cells_.size());
@@ -52,7 +52,7 @@ class QuantileTable {
     cells_.push_back(cell);
   }
 
-  void add_panel(const LogDensity& density, const Panel& panel, double log_integral) {
+  void add_panel(const LogDensity& density, const Interval& panel, double log_integral) {
     const double width = (panel.upper - panel.lower) / kCellsPerPanel;
     const Array points = Array::LinSpaced(2 * kCellsPerPanel + 1, panel.lower, panel.upper);
     Array f(points.size());

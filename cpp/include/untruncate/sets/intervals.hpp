@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "untruncate/math/interval.hpp"
 #include "untruncate/sets/set.hpp"
 
 namespace untruncate {
-
-struct Interval {
-  double lower, upper;
-};
 
 namespace detail {
 

@@ -31,8 +31,9 @@ struct LinearModel {
   double sigma = 1;
 };
 
-/// All that one pass over the rows gives. Sums of different rows add. Derivatives are in the natural
-/// parameters of the statistic (z x, z^2 / 2), which are well scaled whatever the units of y.
+/// All that one pass over the rows gives. Sums of different rows add. Derivatives are in the
+/// natural parameters of the statistic (z x, z^2 / 2), which are well scaled whatever the units of
+/// y.
 struct RegressionSums {
   double weight = 0, log_likelihood = 0;
   Vector score;

@@ -1,0 +1,153 @@
+"""Fitting any family that has a C++ frame: by columns if the set allows, else by reweighting."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate._native import core
+from untruncate.errors import EstimationError
+from untruncate.families.base import Estimate, Family, Law, Settings
+from untruncate.families.column import Column, block_diagonal
+from untruncate.families.frame import Frame
+from untruncate.sample import Sample
+from untruncate.sets import Set
+from untruncate.uncertainty import DenseUncertainty
+
+_EVERYWHERE = np.full((1, 1), -np.inf), np.full((1, 1), np.inf)
+
+
+class FramedFamily(Family):
+    """A family that needs to supply only its `frame`."""
+
+    def validate(self, sample: Sample, settings: Settings) -> None:
+        refuse_fixed_moments(self, settings)
+
+    def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
+        aligned, _ = sample.grid.align(within)
+        return fit_in_frame(self.frame(sample, aligned), sample, aligned, settings)
+
+
+def refuse_fixed_moments(family: Family, settings: Settings) -> None:
+    if settings.mean is not None or settings.cov is not None:
+        raise ValueError(f"mean and cov can be held fixed for a Gaussian, not for {family.name}")
+
+
+def fit_in_frame(frame: Frame, sample: Sample, aligned: Set, settings: Settings) -> Estimate:
+    """`aligned` is the set of exact values, before any rounding."""
+    view = frame.view(aligned)
+    if frame.margin is not None and settings.native_mass() is None:
+        columns = [Column.of(sample, frame, j) for j in range(sample.dim)]
+        guess = np.concatenate([column.guess(frame.margin) for column in columns])
+        if not frame.native.admits(guess):
+            raise EstimationError("the likelihood has no finite maximum: a column is constant")
+        if ranges := frame.native.independent_ranges(guess, view):
+            return _fit_by_columns(frame, columns, ranges, aligned)
+    theta, share = _solve(frame, sample, view, settings)
+    return estimate_at(frame, theta, sample, aligned, settings, share)
+
+
+def estimate_at(
+    frame: Frame, theta: Floats, sample: Sample, aligned: Set, settings: Settings, share: float
+) -> Estimate:
+    """Completes a solver's `theta`, whose Monte Carlo variance is `share` of the sampling one."""
+    law, weight = frame.law(theta), sample.moments.weight
+    # An error in the log mass enters the log likelihood once per row.
+    tolerance = max(3 * np.sqrt(settings.tolerance) / weight, 3e-5)
+    options: dict[str, Any] = {"seed": settings.seed, "n_threads": settings.n_threads}
+    log_mass = law.log_mass(aligned, tolerance=tolerance, **options)
+    groups = core.Groups(frame.view(aligned))
+    _, inside, information = groups.moments(frame.native, theta, 1 << 16, *options.values())
+    cov = invert_information(weight * information)
+    carried = frame.jacobian(theta, cov)
+    if settings.mass is not None:
+        known = inside[0] - frame.native.mean_statistic(theta)
+        cov = cov - np.outer(cov @ known, cov @ known) / (known @ cov @ known)
+    loglik = total_log_density(law, sample) - weight * log_mass
+    return Estimate(law, log_mass, loglik, DenseUncertainty(carried @ cov @ carried.T), share)
+
+
+def total_log_density(law: Law, sample: Sample) -> float:
+    def log_density(rows: Floats) -> Floats:
+        if sample.grid:
+            # A value that was rounded to zero may have no density there.
+            rows = np.where(rows == 0, sample.grid.step / 4, rows)
+        return law._log_density(rows, sample.n_threads)[:, None]
+
+    return float(sample.moments_of(log_density).mean[0] * sample.moments.weight)
+
+
+def invert_information(information: Floats) -> Floats:
+    sizes = np.sqrt(information.diagonal())
+    if not sizes.all() or np.linalg.eigvalsh(information / np.outer(sizes, sizes))[0] < 1e-13:
+        raise EstimationError(
+            "some parameter cannot be identified: the set holds a combination of the family's "
+            "statistics constant, so the rows say nothing about it"
+        )
+    return np.linalg.inv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
+
+
+def starting_point(frame: Frame, sample: Sample) -> Floats:
+    """The fit that ignores truncation, or some member if there is none."""
+    if frame.margin is None:
+        with suppress(EstimationError):
+            return frame.native.match_moments(_statistic_moments(frame, sample).mean)
+        assert frame.start is not None
+        return frame.start
+    parts = []
+    for j in range(sample.dim):
+        column = Column.of(sample, frame, j)
+        try:
+            parts.append(column.fit(frame.margin, *_EVERYWHERE).theta)
+        except EstimationError:
+            parts.append(column.guess(frame.margin))
+    return np.concatenate(parts)
+
+
+def _statistic_moments(frame: Frame, sample: Sample) -> Any:
+    return sample.moments_of(lambda rows: frame.native.statistics(frame.rows(rows)))
+
+
+def _fit_by_columns(frame: Frame, columns: list[Column], ranges: Any, aligned: Set) -> Estimate:
+    fits = [
+        column.fit(frame.margin, *np.transpose([pairs], (2, 0, 1)))
+        for column, pairs in zip(columns, ranges, strict=True)
+    ]
+    theta = np.concatenate([fit.theta for fit in fits])
+    cov = block_diagonal([invert_information(fit.information) for fit in fits])
+    law, loglik = frame.law(theta), sum(fit.loglik for fit in fits)
+    return Estimate(law, law.log_mass(aligned), loglik, DenseUncertainty(frame.carry(theta, cov)))
+
+
+def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple[Floats, float]:
+    start, run = starting_point(frame, sample), (settings.seed, settings.n_threads)
+    if not frame.natural:
+        if settings.native_mass() is not None:
+            raise ValueError("mass and min_mass need an exponential family, which this one is not")
+        return fit_by_scoring(core.Groups(view), frame, sample, start, settings)
+    retarget = None
+    if sample.grid and frame.margin is not None:
+        columns = [Column.of(sample, frame, j) for j in range(sample.dim)]
+
+        def retarget(theta: Floats) -> Floats:
+            parts = zip(columns, np.split(theta, sample.dim), strict=True)
+            return np.concatenate([column.mean_score(frame.margin, own) for column, own in parts])
+
+        target = retarget(start)
+    else:
+        moments = _statistic_moments(frame, sample)
+        invert_information(moments.cov)
+        target = moments.mean
+    limits = (sample.effective_rows, settings.tolerance, settings.native_mass())
+    return core.fit_by_reweighting(frame.native, view, target, start, *limits, retarget, *run)
+
+
+def fit_by_scoring(
+    groups: Any, frame: Frame, sample: Sample, start: Floats, settings: Settings
+) -> tuple[Floats, float]:
+    """Rounded values are taken at the middles of their cells."""
+    rows = frame.rows(np.where(sample.rows == 0, sample.grid.step / 4, sample.rows))
+    weights = np.empty(0) if sample.weights is None else sample.row_weights
+    run = (sample.effective_rows, settings.seed, settings.n_threads)
+    return groups.fit(frame.native, rows, weights, start, *run)

@@ -1,0 +1,45 @@
+"""Checks for families of positive values, whose long tails must not be mistaken for wild codes."""
+
+import numpy as np
+
+from untruncate._arrays import Bools
+from untruncate.sample import Sample
+from untruncate.screening import Profile, wild_rows
+
+
+def require_values(sample: Sample, allowed: Bools, needs: str) -> None:
+    """Raises, naming the first kept cell that `allowed` does not mark."""
+    bad = ~allowed if sample.keep is None else ~allowed & sample.keep[:, None]
+    if bad.any():
+        row, j = divmod(int(bad.argmax()), sample.dim)
+        raise ValueError(
+            f"{needs}, but row {row} of column {sample.names[j]!r} holds {sample.values[row, j]:g} "
+            f"(cells like it: {int(bad.sum())})"
+        )
+
+
+def require_positive(sample: Sample, family: str, *, allow_zero: bool = False) -> None:
+    """A rounded zero stands for a small positive value, so it always passes."""
+    if (sample.moments.min > 0).all():
+        return
+    zero = (sample.values == 0) & (allow_zero | (sample.grid.step > 0))
+    kind = "values of 0 or more" if allow_zero else "positive values"
+    require_values(sample, (sample.values > 0) | zero, f"the {family} family needs {kind}")
+
+
+def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:
+    """Rows with a negative code, or with one too large even for a power-law tail."""
+    wild = np.zeros(len(sample.values), dtype=bool)
+    for j in np.flatnonzero(sample.moments.min < 0):
+        negative = sample.values[:, j] < 0
+        codes = np.unique(sample.values[negative, j])
+        if len(codes) <= 3 and negative.mean() <= 0.2 and codes[-1] <= -1 and not (codes % 1).any():
+            wild |= negative
+    if (far := wild_rows(sample, profile)) is not None:
+        rest = sample.only(~far & ~wild).rows
+        count = min(max(10, len(rest) // 20), len(rest) - 1)
+        top = np.log(np.maximum(-np.partition(-rest, count, axis=0)[: count + 1], 1e-300))
+        # Under a power law the logs of the largest values are spaced like exponential ones.
+        reach = top.max(axis=0) + 12 * np.maximum(top.mean(axis=0) - top.min(axis=0), 0.1)
+        wild |= far & (np.log(np.maximum(sample.values, 1e-300)) > reach).any(axis=1)
+    return wild if wild.any() else None

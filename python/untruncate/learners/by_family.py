@@ -1,0 +1,83 @@
+"""Running a learner in the way that suits the family."""
+
+import dataclasses
+
+import numpy as np
+
+from untruncate._native import core
+from untruncate.families import Family, GaussianFamily, Settings, resolve_family
+from untruncate.families.lognormal import log_sample
+from untruncate.learners.auto import AutoLearner
+from untruncate.learners.base import LearnedSet, Learner, UserLearner
+from untruncate.learners.box import BoxLearner
+from untruncate.learners.gates.learner import GateLearner
+from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
+from untruncate.learners.soft_start import soft_or_sharp
+from untruncate.sample import Sample
+from untruncate.sets import Box, Everything
+from untruncate.sets.log_scale import exponentials_of
+
+
+def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    if isinstance(family, GaussianFamily) or isinstance(learner, UserLearner):
+        return learner.learn(sample, family, settings)
+    soft = settings.edge == "soft"
+    if sample.dim == 1 and not family.discrete and family.frame(sample, Everything()).margin:
+        return _on_a_line(learner, sample, family, settings)
+    if soft:
+        raise ValueError(
+            'edge="soft" needs the Gaussian family, or one column of a built-in continuous one'
+        )
+    if family.of_logs is not None and not isinstance(learner, BoxLearner):
+        return _on_either_scale(learner, sample, family, settings)
+    if family.stand_in is not None and not isinstance(learner, BoxLearner | HalfspaceLearner):
+        family = resolve_family(family.stand_in)
+    return learner.learn(sample, family, settings)
+
+
+def _on_a_line(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    sharply = dataclasses.replace(settings, edge="sharp")
+    automatic = isinstance(learner, AutoLearner | BoxLearner | HalfspaceLearner)
+    if settings.edge == "soft" or (settings.edge == "auto" and family.only_falls and automatic):
+        box = BoxLearner().learn(sample, family, sharply)
+        if (found := soft_or_sharp(sample, family, settings, box)) is not box:
+            return found
+        if isinstance(learner, BoxLearner):
+            return box
+    if family.of_logs is not None and isinstance(learner, GateLearner):
+        return _on_logs(learner, sample, family.of_logs, sharply)
+    return learner.learn(sample, family, sharply)
+
+
+def _on_logs(learner: Learner, sample: Sample, of_logs: Family, settings: Settings) -> LearnedSet:
+    found = learner.learn(log_sample(sample), of_logs, settings)
+    working = None if found.working_set is None else exponentials_of(found.working_set)
+    best = exponentials_of(found.survival_set)
+    return dataclasses.replace(found, survival_set=best, working_set=working)
+
+
+def _on_either_scale(
+    learner: Learner, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet:
+    """A flat cut may be flat in the logs, as a ratio is, or in the values, as a sum is."""
+    assert family.of_logs is not None
+    found = _on_logs(learner, sample, family.of_logs, settings)
+    if (
+        not isinstance(learner, AutoLearner | HalfspaceLearner)
+        or len(sample.rows) < 10 * sample.dim
+    ):
+        return found
+    flat = HalfspaceLearner().learn(sample, family, settings)
+    if isinstance(flat.survival_set, Everything):
+        return found
+    if isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box):
+        return found  # Its own search has found no oblique edge to be sharp.
+
+    def score(option: LearnedSet) -> float:
+        if isinstance(option.survival_set, Everything):
+            return 0.0
+        strays = len(sample.rows) - sample.inside(option.survival_set).sum()
+        gain = likelihood_gain(sample, family, option, settings)
+        return gain - core.STRAY_COST * strays - option.n_params * np.log(len(sample.rows)) / 2
+
+    return max(found, flat, key=score)

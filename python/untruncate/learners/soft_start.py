@@ -1,0 +1,138 @@
+"""A gradual edge in one column, such as the roll-off of a catalogue of small earthquakes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate._native import core
+from untruncate.errors import EstimationError
+from untruncate.families import Estimate, Family, Settings
+from untruncate.families.column import Column, ColumnFit, interval_moments
+from untruncate.families.frame import Frame
+from untruncate.families.framed_family import invert_information
+from untruncate.learners.base import LearnedSet
+from untruncate.sample import Sample
+from untruncate.sets import Box, Everything
+from untruncate.uncertainty import DenseUncertainty
+
+#: The log likelihood that a soft edge, or a sharp limit opposite it, must gain.
+_CLEAR_GAIN = 6.0
+
+
+@dataclass(frozen=True)
+class ProbitEdge:
+    """Keeps x with chance Phi(side * (x - centre) / width), or the same in log x."""
+
+    name: str
+    centre: float
+    width: float
+    side: int
+    logarithmic: bool
+
+    def __call__(self, rows: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        values = np.ravel(rows)
+        with np.errstate(divide="ignore"):
+            values = np.log(np.maximum(values, 0)) if self.logarithmic else values
+        return ndtr(self.side * (values - self.centre) / self.width)
+
+    def __str__(self) -> str:
+        value = f"log({self.name})" if self.logarithmic else self.name
+        return (
+            f"soft {'lower' if self.side > 0 else 'upper'} edge: half are kept at {value} = "
+            f"{self.centre:.6g}, over a width of {self.width:.3g}"
+        )
+
+
+def soft_or_sharp(
+    sample: Sample, family: Family, settings: Settings, sharp: LearnedSet
+) -> LearnedSet:
+    """A soft edge in place of `sharp` if the rows clearly prefer it, or if the caller asked."""
+    asked = settings.edge == "soft"
+    frame = family.frame(sample, Everything())
+    column = Column.of(sample, frame, 0)
+    options = [_fit(frame, column, side, sharp) for side in ((1, -1) if asked else (1,))]
+    fits = [option for option in options if option is not None]
+    if not fits:
+        return sharp
+    fit, side, limits = max(fits, key=lambda option: option[0].loglik)
+    if not asked and fit.loglik < _sharp_loglik(sample, family, settings, sharp) + _CLEAR_GAIN:
+        return sharp
+    return _as_learned(frame, column, fit, side, limits)
+
+
+def _fit(
+    frame: Frame, column: Column, side: int, sharp: LearnedSet
+) -> tuple[ColumnFit, int, Floats] | None:
+    """The best soft edge on one side, with a sharp limit opposite if that earns its place."""
+    margin, found = core.SoftEdge(frame.margin, side), []
+    choices = [np.array([-np.inf, np.inf])]
+    if isinstance(sharp.survival_set, Box):
+        extreme = (
+            column.values.max() if side > 0 else column.values.min()
+        ) + side * column.step / 2
+        choices.append(np.sort([-side * np.inf, extreme]))
+    for limits in choices:
+        for start in _starts(frame.margin, column, side):
+            try:
+                found.append((column.fit(margin, *limits[:, None, None], start), side, limits))
+                break
+            except EstimationError:
+                continue  # An edge that is in fact sharp has no best width.
+    return max(
+        found, key=lambda f: f[0].loglik - _CLEAR_GAIN * np.isfinite(f[2]).sum(), default=None
+    )
+
+
+def _starts(margin: Any, column: Column, side: int) -> list[Floats]:
+    s = np.log(np.maximum(column.values, column.step / 4)) if margin.logarithmic else column.values
+    foot, knee, middle = side * np.quantile(side * s, [0.01, 0.1, 0.5])
+    own = column.guess(margin)
+    if len(own) == 1:
+        own = margin.guess(s[s >= middle].mean() - middle + column.step / 2, 1)
+    width = max(abs(knee - foot), s.std() / 1000)
+    return [
+        np.append(own, [centre, np.log(size)])
+        for centre, size in ((knee, width), (foot, width / 4))
+    ]
+
+
+def _sharp_loglik(sample: Sample, family: Family, settings: Settings, sharp: LearnedSet) -> float:
+    """Of all rows, each stray counting as a typical row that slipped through."""
+    inside = sample.within(sharp.survival_set)
+    try:
+        loglik = family.fit_within(inside, sharp.survival_set, settings).loglik
+    except EstimationError:
+        return -np.inf
+    strays = sample.moments.weight - inside.moments.weight
+    return loglik + strays * (loglik / inside.moments.weight - core.STRAY_COST)
+
+
+def _as_learned(
+    frame: Frame, column: Column, fit: ColumnFit, side: int, limits: Floats
+) -> LearnedSet:
+    own, (centre, log_width) = fit.theta[:-2], fit.theta[-2:]
+    unit, width, logarithmic = column.unit, np.exp(log_width), frame.margin.logarithmic
+    soft = core.SoftEdge(frame.margin, side)
+    # `interval_moments` divides by the soft family's own total, so undo that for the law's.
+    kept = interval_moments(soft, fit.theta, *limits[:, None, None], 1)[0][0]
+    log_mass = (
+        kept + core.Product(soft, 1).log_partition(fit.theta) - frame.native.log_partition(own)
+    )
+    cov = frame.carry(own, invert_information(fit.information)[:-2, :-2])
+    estimate = Estimate(frame.law(own), log_mass, fit.loglik, DenseUncertainty(cov))
+    # The set only bounds where rows can be, so that checks need not draw the whole population.
+    outermost = side * (side * column.values).min() - side * column.step / 2
+    reach = centre - side * 4 * width
+    reach = np.exp(reach) if logarithmic else reach
+    limits = limits.copy()
+    limits[int(side < 0)] = side * min(side * reach, side * outermost - 1e-9 * abs(outermost))
+    if logarithmic:
+        edge = ProbitEdge(column.name, centre + np.log(unit), width, side, True)
+    else:
+        edge = ProbitEdge(column.name, frame.centre[0] + unit * centre, unit * width, side, False)
+    ends = frame.centre + unit * (limits + 1e-12 * np.abs(limits) * [-1, 1])
+    return LearnedSet(Box(*ends[:, None]), selection=edge, estimate=estimate)

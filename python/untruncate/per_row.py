@@ -1,0 +1,140 @@
+"""`fit` for rows that each had limits of their own."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, frozen
+from untruncate._data import Table, as_table
+from untruncate.families import Family, Law, Settings
+from untruncate.families.by_row import fit_by_row
+from untruncate.families.column import distinct_limits
+from untruncate.goodness import FitCheck, recorded_draws
+from untruncate.results.fit import Fit, listed_rows
+from untruncate.rounding import between_cells
+from untruncate.sample import Sample
+from untruncate.sets import Box
+
+#: The check draws anew for each distinct pair of limits, so it looks at fewer rows than usual.
+_CHECKED_ROWS = 500
+
+
+def split_limits(X: Any, lower: Any, upper: Any) -> tuple[Table, Floats, Floats]:
+    """The data, less any column that holds a limit, and limits of shape (1 or rows, columns)."""
+    named = [limit for limit in (lower, upper) if isinstance(limit, str)]
+    table = as_table(X)
+    if unknown := [name for name in named if name not in table.names]:
+        raise ValueError(f"a limit names the column {unknown[0]!r}, which X lacks")
+    lower, upper = (
+        table.values[:, table.names.index(limit)] if isinstance(limit, str) else limit
+        for limit in (lower, upper)
+    )
+    if named:
+        rest = [j for j, name in enumerate(table.names) if name not in named]
+        names = tuple(table.names[j] for j in rest)
+        table = dataclasses.replace(table, values=table.values[:, rest], names=names)
+    shape = table.values.shape
+    low, high = _read("lower", lower, -np.inf, shape), _read("upper", upper, np.inf, shape)
+    return table, *np.broadcast_arrays(low, high)
+
+
+def _read(name: str, given: Any, open_side: float, shape: tuple[int, ...]) -> Floats:
+    dim = shape[1]
+    if isinstance(given, list | tuple):
+        given = [open_side if limit is None else limit for limit in given]
+    if np.ndim(given) == 0:
+        given = [open_side if given is None else given] * dim
+    limits = as_table(given, name).values
+    if limits.shape == (dim, 1) and np.ndim(given) == 1:
+        limits = limits.T
+    if limits.shape not in ((1, dim), shape):
+        raise ValueError(
+            f"{name} has shape {np.shape(given)}; it must be one number, one for each of {dim} "
+            f"columns, or one for each cell of X, whose shape is {shape}"
+        )
+    return limits
+
+
+def fit_between(
+    sample: Sample,
+    limits: tuple[Floats, Floats],
+    family: Family,
+    settings: Settings,
+    *,
+    epsilon: float,
+    drop_outside: bool,
+    check: bool,
+) -> Fit:
+    if (settings.solver, settings.native_mass()) != ("newton", None) or not (
+        settings.mean is None and settings.cov is None
+    ):
+        raise ValueError("limits that differ by row take none of solver, mass, min_mass, mean, cov")
+    step, origin = sample.grid.step, sample.grid.origin
+    lower, upper = between_cells(limits[0], origin, step), -between_cells(-limits[1], -origin, step)
+    inside = _inside(sample, lower, upper, epsilon, drop=drop_outside)
+    sample = sample.only(inside)
+    family.validate(sample, settings)
+    lower, upper = lower[inside], upper[inside]
+    if family.discrete:
+        lower, upper = np.ceil(lower) - 0.5, np.floor(upper) + 0.5
+    if (empty := (lower >= upper).any(axis=1)).any():
+        rows = listed_rows(np.flatnonzero(inside)[empty])
+        raise ValueError(f"the lower limit is not below the upper one in {rows}")
+    estimate, log_mass_stderr = fit_by_row(family, sample, lower, upper, settings)
+    verdict = _check(sample, lower, upper, estimate.law, settings) if check else None
+    misfit = None
+    if verdict is not None and verdict.misfit:
+        misfit = f"{verdict.opening(family.name)} Try another family, or transform the columns."
+    note = (
+        "The limits differ by row; the rule shown spans them all. The share kept counts each row "
+        "as 1 / (its chance of passing) members of the population."
+    )
+    span = Box(limits[0][inside].min(axis=0), limits[1][inside].max(axis=0))
+    return Fit(
+        estimate,
+        family=family.name,
+        names=sample.names,
+        survival_set=span.named(sample.names),
+        learned=False,
+        n_rows=sample.moments.weight,
+        strays=frozen([], np.intp),
+        resolution=frozen(step),
+        check=verdict,
+        misfit=misfit,
+        notes=(note, *family.notes),
+        log_mass=estimate.log_mass,
+        loglik=estimate.loglik,
+        _log_mass_stderr=log_mass_stderr,
+    )
+
+
+def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, drop: bool) -> Bools:
+    kept = np.ones(len(lower), dtype=bool) if sample.keep is None else sample.keep
+    if (missing := kept & (np.isnan(lower) | np.isnan(upper)).any(axis=1)).any():
+        raise ValueError(f"a limit is NaN in {listed_rows(np.flatnonzero(missing))}")
+    slack = 4 * epsilon * np.abs(sample.values)
+    inside = kept & ((sample.values + slack >= lower) & (sample.values - slack <= upper)).all(
+        axis=1
+    )
+    if not drop and (excluded := np.flatnonzero(kept & ~inside)).size:
+        raise ValueError(
+            f"{excluded.size} of {kept.sum()} rows lie outside their limits "
+            f'({listed_rows(excluded)}). Check the limits, or pass outside="drop" to leave them out'
+        )
+    return inside
+
+
+def _check(sample: Sample, lower: Floats, upper: Floats, law: Law, settings: Settings) -> FitCheck:
+    """Compares some rows with draws from the fit within the same rows' limits."""
+    table = np.hstack([sample.rows, lower, upper])
+    joined = dataclasses.replace(sample, values=table, weights=sample.row_weights, keep=None)
+    rows, lower, upper = np.hsplit(joined.preview(_CHECKED_ROWS), 3)
+    lower, upper, which = distinct_limits(lower, upper)
+    draws = []
+    for group, count in enumerate(np.bincount(which)):
+        own = dataclasses.replace(settings, seed=(settings.seed + 2 * group) % 2**64)
+        draws.append(
+            recorded_draws(law, Box(lower[group], upper[group]), sample.grid, 3 * count, own)
+        )
+    return FitCheck.comparing(rows, np.vstack(draws), [f"column {name!r}" for name in sample.names])
