@@ -8,13 +8,25 @@
 namespace untruncate::bindings {
 namespace {
 
-template <double (GaussianLine::*Function)(double) const>
-Array along_line(const GaussianLine& line, const Rows& values, int n_threads) {
+using Elementwise = std::function<void(const ConstArray& values, ArrayOut out)>;
+
+Array map_values(const Rows& values, int n_threads, const Elementwise& function) {
   Array out(values.rows());
   for_each_block(values, interruptible(n_threads), [&](Index first, MatrixOut block) {
-    for (Index i = 0; i < block.rows(); ++i) out[first + i] = (line.*Function)(block(i, 0));
+    function(block.col(0).array(), out.segment(first, block.rows()));
   });
   return out;
+}
+
+Array line_cdf(const GaussianLine& line, const Rows& values, int n_threads) {
+  return map_values(values, n_threads, [&](const ConstArray& x, ArrayOut out) {
+    for (Index i = 0; i < x.size(); ++i) out[i] = line.cdf(x[i]);
+  });
+}
+
+Array line_quantile(const GaussianLine& line, const Rows& levels, int n_threads) {
+  return map_values(levels, n_threads,
+                    [&](const ConstArray& p, ArrayOut out) { line.quantiles(p, out); });
 }
 
 void bind_law(py::module_& module) {
@@ -54,9 +66,8 @@ void bind_law(py::module_& module) {
           WithoutGil());
   py::class_<GaussianLine>(module, "GaussianLine")
       .def(py::init(&gaussian_line), "mean"_a, "sd"_a, "set"_a)
-      .def("cdf", &along_line<&GaussianLine::cdf>, "values"_a, "n_threads"_a, WithoutGil())
-      .def("quantile", &along_line<&GaussianLine::quantile>, "values"_a, "n_threads"_a,
-           WithoutGil());
+      .def("cdf", &line_cdf, "values"_a, "n_threads"_a, WithoutGil())
+      .def("quantile", &line_quantile, "values"_a, "n_threads"_a, WithoutGil());
   py::class_<GaussianFamily, Family, std::shared_ptr<GaussianFamily>>(module, "GaussianFamily")
       .def(py::init<Index>(), "dim"_a)
       .def("natural", py::overload_cast<const Gaussian&>(&GaussianFamily::natural, py::const_),

@@ -49,7 +49,7 @@ def as_table(data: Any, argument: str = "X") -> Table:
     return Table(values, labels, names is not None, epsilon)
 
 
-def as_points(data: Any, dim: int, names: Names | None = None, argument: str = "X") -> Floats:
+def as_points(data: Any, dim: int | None, names: Names | None = None, argument: str = "X") -> Floats:
     """Points at which to evaluate something of dimension `dim`; a flat `dim` numbers is one point.
 
     A table that has all of `names` among its columns is matched by name.
@@ -61,7 +61,9 @@ def as_points(data: Any, dim: int, names: Names | None = None, argument: str = "
     elif np.isscalar(data) or getattr(data, "ndim", None) == 0:
         data = [data]
     values = as_table(data, argument).values
-    if values.shape == (dim, 1) and dim > 1 and np.ndim(data) == 1:
+    if dim is None:
+        return values
+    if values.shape == (dim, 1) and np.ndim(data) == 1:
         values = values.T
     if values.shape[1] != dim:
         raise ValueError(f"{argument} has {values.shape[1]} columns, but {dim} are expected")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, Immutable, Names, default_names
-from untruncate._data import as_points, as_table
+from untruncate._data import as_points
 from untruncate._native import core
 from untruncate._options import resolve_threads
 
@@ -55,7 +55,7 @@ class Set(Immutable, ABC):
     def contains(self, X: Any, *, n_threads: int | None = None) -> Bools:
         """Whether each row of `X` is in the set."""
         dim = self.dim or (len(self.names) if self.names else None)
-        rows = as_table(X).values if dim is None else as_points(X, dim, self.names)
+        rows = as_points(X, dim, self.names)
         return self.native(rows.shape[1]).contains(rows, resolve_threads(n_threads))
 
     def named(self, names: Sequence[str]) -> Self:

@@ -23,7 +23,8 @@ class GaussianLine {
     }
   };
 
-  GaussianLine(double mean, double sd, const std::vector<Interval>& intervals) : sd_(sd) {
+  GaussianLine(double mean, double sd, const std::vector<Interval>& intervals)
+      : mean_(mean), sd_(sd), intervals_(intervals) {
     const auto add = [&](double anchor, double end) {
       const NormalSlope slope{std::abs(anchor - mean) / sd, std::abs(end - anchor) / sd};
       pieces_.push_back({anchor, end, std::copysign(sd, end - anchor), slope});
@@ -109,6 +110,28 @@ class GaussianLine {
     return piece->at(slope.quantile(left, right));
   }
 
+  /// `quantile` of many levels. On one ordinary interval it inverts the cdf directly, and is
+  /// careful only where the result is so near zero that this would leave it few digits.
+  void quantiles(const ConstArray& levels, ArrayOut out) const {
+    const auto [lower, upper] = intervals_[0];
+    const double mass = std::exp(log_mass_), tiny = 1e-4 * (sd_ + std::abs(mean_));
+    const bool direct = intervals_.size() == 1 && mass > 1e-250;
+    const double below = normal_cdf((lower - mean_) / sd_),
+                 above = normal_cdf((mean_ - upper) / sd_);
+    const Index n = levels.size();
+    Array tail(n), side(n);
+    for (Index i = 0; i < n; ++i) {
+      const double left = below + levels[i] * mass, right = above + (1 - levels[i]) * mass;
+      tail[i] = left < right ? left : right, side[i] = left < right ? sd_ : -sd_;
+    }
+    normal_quantile(tail, out);
+    out = (mean_ + side * out).max(lower).min(upper);
+    for (Index i = 0; i < n; ++i) {
+      const bool sound = direct && levels[i] > 1e-50 && levels[i] < 1 && std::abs(out[i]) > tiny;
+      if (!sound) out[i] = quantile(levels[i]);
+    }
+  }
+
  private:
   void assign_shares() {
     double nearest = kInfinity, total = 0;
@@ -126,7 +149,8 @@ class GaussianLine {
     }
   }
 
-  double sd_, log_mass_ = 0;
+  double mean_, sd_, log_mass_ = 0;
+  std::vector<Interval> intervals_;
   std::vector<Piece> pieces_;
   std::vector<double> areas_;
 };

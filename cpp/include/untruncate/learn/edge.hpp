@@ -25,16 +25,18 @@ inline Index edge_window(Index n) {
 /// scale.
 inline Index count_strays(const std::vector<double>& lowest, Index n, double step = 0) {
   const Index last = std::min<Index>(lowest.size(), edge_window(n)) - 1;
-  const Index limit = std::min(most_strays(n), last / 2);
-  const double span = std::max(lowest[last] - lowest[limit], step);
-  if (!(span > 0))
-    return std::lower_bound(lowest.begin(), lowest.end(), lowest[limit]) - lowest.begin();
-  const double density = (last - limit) / span;
-  Index best = 0;
-  for (Index k = 1; k <= limit; ++k) {
-    if (density * (lowest[k] - lowest[best]) > kStrayCost * (k - best)) best = k;
+  Index strays = std::min(most_strays(n), last / 2);
+  // Where the density climbs away from the edge, a first look overrates it: look again, nearer.
+  for (Index limit = strays + 1; strays > 0 && strays < limit;) {
+    limit = strays;
+    const Index end = std::min(last, limit + std::max<Index>(limit, 30));
+    const double density = (end - limit) / std::max({lowest[end] - lowest[limit], step, 1e-300});
+    strays = 0;
+    for (Index k = 1; k <= limit; ++k) {
+      if (density * (lowest[k] - lowest[strays]) > kStrayCost * (k - strays)) strays = k;
+    }
   }
-  return best;
+  return strays;
 }
 
 /// Evenly spaced rows, at most `most` of them, with a jitter that no periodic row order can follow.

@@ -11,16 +11,16 @@ inline PerFace gaussian_expected_beyond(const Rows& rows, const PerFace& limits,
                                         const PerFace& candidates, GaussianFitOptions options,
                                         const Execution& execution = Execution()) {
   const Index dim = rows.cols();
+  if (const Index most = std::max<Index>(50000, 200 * dim); rows.rows() > 2 * most) {
+    const double scale = static_cast<double>(rows.rows()) / most;
+    return scale * gaussian_expected_beyond(spread_rows(rows, most), limits, candidates, options,
+                                            execution);
+  }
   const Box box(limits.col(0), limits.col(1));
   const Mask inside = box.envelope().size() > 0 ? contains(box, rows, execution) : Mask();
-  options.tolerance = 1, options.aligned_rounding = 1;
-  Gaussian law;
-  try {
-    law = fit_gaussian(moments_of(rows, Array(), inside, execution), box, options, execution).law;
-  } catch (const EstimationError&) {
-    return PerFace::Zero(dim,
-                         2);  // The final fit, under the caller's constraints, has the last word.
-  }
+  options.rows.reset(), options.tolerance = 1, options.aligned_rounding = 1;
+  Gaussian law =
+      fit_gaussian(moments_of(rows, Array(), inside, execution), box, options, execution).law;
   if (options.rounding.size() > 0) law.cov.diagonal() += options.rounding;
   const Matrix precision = invert_positive_definite(law.cov);
   const Vector inverse_sd = precision.diagonal().cwiseSqrt();

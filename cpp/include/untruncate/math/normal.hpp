@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "untruncate/core/types.hpp"
+#include "untruncate/math/elementary.hpp"
 
 namespace untruncate {
 
@@ -11,16 +11,6 @@ inline constexpr double kLogSqrtTwoPi = 0.91893853320467274178;
 inline constexpr double kInverseSqrtTwoPi = 0.39894228040143267794;
 
 namespace detail {
-
-/// c[0] + c[1] x + ... for an even number of terms, as two chains that overlap in the pipeline.
-template <int N>
-EIGEN_ALWAYS_INLINE double polynomial(const double (&c)[N], double x) {
-  const double square = x * x;
-  double even = c[N - 2], odd = c[N - 1];
-#pragma GCC unroll 16
-  for (int i = N - 4; i >= 0; i -= 2) even = even * square + c[i], odd = odd * square + c[i + 1];
-  return even + x * odd;
-}
 
 /// The three rational pieces of Wichura's (1988) algorithm AS 241.
 EIGEN_ALWAYS_INLINE double central_quantile(double p_minus_half) {
@@ -115,18 +105,19 @@ inline double normal_quantile(double p) {
 
 /// Vectorised. `out` must not overlap `x`.
 inline void normal_cdf(const ConstArray& x, ArrayOut out) {
-  // Capped, so that no product below is a denormal, which is a hundred times slower.
-  out = (-0.5 * x.square().min(1380.0)).exp();
   const double* __restrict in = x.data();
   double* __restrict result = out.data();
-  for (Index i = 0, n = x.size(); i < n; ++i) {
+  const Index n = x.size();
+  // Two short loops overlap their iterations better than one long one.
+  for (Index i = 0; i < n; ++i) result[i] = quick_exp(-0.5 * in[i] * in[i]);
+  for (Index i = 0; i < n; ++i) {
     const double size = std::abs(in[i]), ratio = mills_ratio(size);
-    const double tail = kInverseSqrtTwoPi * result[i] * (size < 37 ? ratio : 0.0);
+    const double tail = kInverseSqrtTwoPi * result[i] * (size > 37 ? 0.0 : ratio);
     result[i] = in[i] > 0 ? 1 - tail : tail;
   }
 }
 
-/// Vectorised, for p strictly between 0 and 1. `out` must not overlap `p`.
+/// Vectorised, for p from 1e-307 to just under 1. `out` must not overlap `p`.
 inline void normal_quantile(const ConstArray& p, ArrayOut out) {
   for (Index first = 0; first < p.size(); first += detail::kNormalBatch) {
     const Index n = std::min(detail::kNormalBatch, p.size() - first);
@@ -141,8 +132,7 @@ inline void normal_quantile(const ConstArray& p, ArrayOut out) {
     }
     double root[detail::kNormalBatch], size[detail::kNormalBatch];
     for (Index t = 0; t < tails; ++t) root[t] = std::min(in[where[t]], 1 - in[where[t]]);
-    Eigen::Map<Array> roots(root, tails);
-    roots = (-roots.log()).sqrt();
+    for (Index t = 0; t < tails; ++t) root[t] = std::sqrt(-quick_log(root[t]));
     for (Index t = 0; t < tails; ++t) size[t] = detail::near_tail_quantile(root[t]);
     for (Index t = 0; t < tails; ++t) {
       const double value = root[t] <= 5 ? size[t] : detail::far_tail_quantile(root[t]);

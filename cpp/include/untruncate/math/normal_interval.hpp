@@ -179,7 +179,7 @@ inline void draw_between(const ConstArray& lower, const ConstArray& upper, const
     }
     normal_quantile(View(level, n), View(z, n));
     View(z, n) = (View(side, n) * View(z, n)).max(ConstView(a, n)).min(ConstView(b, n));
-    View(mass, n) = View(mass, n).log();
+    for (Index i = 0; i < n; ++i) mass[i] = quick_log(mass[i]);
     for (Index i = View(safety, n).minCoeff() < 0 ? 0 : n; i < n; ++i) {
       if (safety[i] >= 0) continue;
       mass[i] = normal_log_mass(a[i], b[i]);

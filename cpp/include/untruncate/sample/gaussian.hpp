@@ -48,7 +48,7 @@ inline Proposer tilted_proposer(Separation separation) {
         separation.draw(uniforms, z, log_weights);
         fill_normal(generator, z.rightCols(z.cols() - bounded));
         separation.to_points(z, points);
-        log_weights -= uniforms.col(bounded).array().log();
+        for (Index i = 0; i < n; ++i) log_weights[i] -= quick_log(uniforms(i, bounded));
         accept = log_weights >= 0;
       };
 }

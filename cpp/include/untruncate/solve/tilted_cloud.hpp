@@ -3,6 +3,7 @@
 #include "untruncate/core/errors.hpp"
 #include "untruncate/families/family.hpp"
 #include "untruncate/integrate/cloud.hpp"
+#include "untruncate/math/elementary.hpp"
 #include "untruncate/math/moments.hpp"
 
 namespace untruncate {
@@ -70,7 +71,7 @@ class TiltedCloud {
       });
     }
     const double peak = weights.maxCoeff();
-    weights = (weights - peak).exp();
+    for (double& weight : weights) weight = quick_exp(weight - peak);
     const double total = (cloud_.weights * weights).sum();
     if (!((cloud_.weights * weights.square()).sum() < 4 * total * total)) return kInfinity;
     weights *= cloud_.weights / total;

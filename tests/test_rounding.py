@@ -1,0 +1,94 @@
+"""Fits to rounded values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import untruncate as ut
+
+LAW = ut.Gaussian([65.3, 11.5], [[6.25, 0.9], [0.9, 0.3]])
+STEP = np.array([1, 0.2])
+
+
+@pytest.mark.parametrize(
+    "within", [ut.Box(66), ut.Box(65.5), "box", "halfspace", lambda x: x[:, 0] >= 66]
+)
+def test_whole_numbers_kept_from_66(within):
+    x = np.round(np.random.default_rng(0).normal(65.5, 2.5, 2_000_000))
+    fit = ut.fit(x[x >= 66], within=within)
+    # Four standard errors. The continuous likelihood gives 65.76 and 2.41.
+    assert fit.mean[0] == pytest.approx(65.5, abs=0.05)
+    assert fit.cov[0, 0] ** 0.5 == pytest.approx(2.5, abs=0.02)
+    assert fit.mass == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize("step", [0.1, 0.4, 0.8])
+def test_matches_the_exact_interval_likelihood(step):
+    cells = np.round(np.random.default_rng(1).normal(0.1, 1, 40_000) / step)
+    values, counts = np.unique(cells[cells >= 0] * step, return_counts=True)
+
+    def loss(p):
+        cell = stats.norm.sf(values - step / 2, *p) - stats.norm.sf(values + step / 2, *p)
+        return -counts @ np.log(cell / stats.norm.sf(-step / 2, *p))
+
+    mean, sd = optimize.minimize(loss, [0, 1], method="Nelder-Mead", tol=1e-9).x
+    fit = ut.fit(values, within=ut.Box(0), freq_weights=counts)
+    assert fit.resolution[0] == step
+    # The fit is exact up to terms in step**4, which stay under a fifth of the sampling error here.
+    assert np.all(np.abs(fit.params - [mean, sd**2]) < 0.2 * fit.stderr)
+
+
+@pytest.mark.parametrize("cut_first", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "truth"),
+    [
+        ("box", ut.Box([64.8, 11.15])),
+        ("halfspace", ut.Halfspace([1, 3.7], 107.3)),
+        ("halfspace", ut.Halfspace([1, 5], 122)),
+    ],
+)
+def test_a_learned_edge_whether_rounding_came_before_or_after_it(shape, truth, cut_first):
+    exact = LAW.sample(100_000, rng=0)
+    rounded = np.round(exact / STEP) * STEP
+    fit = ut.fit(rounded[truth.contains(exact if cut_first else rounded)], within=shape)
+    assert np.array_equal(fit.resolution, STEP)
+    assert np.all(np.abs(fit.params - LAW.parameters()) < 4 * fit.stderr)
+    assert fit.stderr.iloc[0] < 0.1
+    assert fit.mass == pytest.approx(
+        truth.contains(exact if cut_first else rounded).mean(), abs=0.03
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_rows_at_a_computed_limit_are_inside(dtype):
+    tenths = np.round(np.random.default_rng(0).normal(44, 5, 3000))
+    x = (tenths[tenths >= 43] / 10).astype(dtype)
+    fit = ut.fit(x, within=ut.Box(4.2 + 0.1))
+    assert fit.n_rows == len(x)
+    assert fit.resolution[0] == 0.1
+
+
+def test_exact_values_and_uneven_grids_get_no_step(data_dir):
+    scores = pd.read_csv(data_dir / "ucla_achievement.csv").query("in_ucla == 1").achiv
+    assert not ut.fit(scores, within=ut.Box(40)).resolution.any()
+    assert not ut.fit(LAW.sample(5000, rng=0), within=None).resolution.any()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "height_in >= 66",
+        "height_in <= 65",
+        "height_in >= 65 and finger_cm >= 11.4",
+        "finger_cm >= 11.6",
+    ],
+)
+def test_macdonell_cut_by_an_unknown_box(data_dir, rule):
+    whole = pd.read_csv(data_dir / "macdonell.csv")
+    kept = whole.query(rule)
+    fit = ut.fit(kept, within="box")
+    before, after = (
+        np.linalg.norm((mean - whole.mean()) / whole.std()) for mean in (kept.mean(), fit.mean)
+    )
+    assert after < 0.5 * before
