@@ -49,7 +49,9 @@ def as_table(data: Any, argument: str = "X") -> Table:
     return Table(values, labels, names is not None, epsilon)
 
 
-def as_points(data: Any, dim: int | None, names: Names | None = None, argument: str = "X") -> Floats:
+def as_points(
+    data: Any, dim: int | None, names: Names | None = None, argument: str = "X"
+) -> Floats:
     """Points at which to evaluate something of dimension `dim`; a flat `dim` numbers is one point.
 
     A table that has all of `names` among its columns is matched by name.

@@ -73,7 +73,7 @@ class GaussianUncertainty(Uncertainty):
     def _regression(self, p: Ints, q: Ints) -> Floats:
         """Covariances from the regression on y, whose rows have an identity second moment."""
         residual, design = self._regression_factors
-        (i, j), (k, m) = ((side[at] for side in self._pairs) for at in (p, q))
+        (i, j), (k, m) = ([side[at] for side in self._pairs] for at in (p, q))
         covariance = sum(
             residual[a, c] * design[b, e] for a, b in ((i, j), (j, i)) for c, e in ((k, m), (m, k))
         )

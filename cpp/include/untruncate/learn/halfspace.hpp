@@ -102,7 +102,7 @@ class EdgeAnnealer {
       add_cross_products((pull * gate).sqrt().matrix().asDiagonal() * levers, *hessian);
       return -held.log().sum() - pressure * normal_.dot(x);
     };
-    const Vector x = newton(loss, Vector::Zero(dim), {12, 0.02, true}).x * width;
+    const Vector x = newton(loss, Vector::Zero(dim), {12, 0.02, 1}).x * width;
     const double lift = normal_.dot(x);
     const Vector tilted = normal_ + x - lift * normal_;
     offset_ = (tilted.dot(pivot) + lift) / tilted.norm(), normal_ = tilted.normalized();

@@ -17,8 +17,8 @@ struct MinimizeOptions {
   int max_steps = 100;
   /// On the squared Newton decrement g' H^-1 g, twice the predicted gain. It is free of units.
   double tolerance = 1e-18;
-  /// Return after the first step that the domain cut short, as at the edge of a trust region.
-  bool stop_when_blocked = false;
+  /// Return once the domain, such as a trust region, has cut this many steps short; 0 for never.
+  int max_blocked = 0;
 };
 
 struct Minimum {
@@ -47,7 +47,7 @@ Minimum descend(const Objective& objective, Vector start, const MinimizeOptions&
   };
   at.x = std::move(start);
   if (!evaluate(at)) return at;
-  while (at.steps < options.max_steps) {
+  for (int cut_short = 0; at.steps < options.max_steps;) {
     const Vector step = direction(at);
     const double decrement = -at.gradient.dot(step);
     if (!(decrement >= 0)) return at;
@@ -66,7 +66,8 @@ Minimum descend(const Objective& objective, Vector start, const MinimizeOptions&
     }
     trial.steps = at.steps + 1;
     std::swap(at, trial);
-    if (blocked && options.stop_when_blocked) return at.status = Minimum::Status::blocked, at;
+    if (blocked && ++cut_short == options.max_blocked)
+      return at.status = Minimum::Status::blocked, at;
   }
   return at;
 }

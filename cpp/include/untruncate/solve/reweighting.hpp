@@ -32,7 +32,7 @@ class Reweighting {
   }
 
   ReweightingFit run(Vector target, Vector theta) {
-    const Vector no_move = Vector::Zero(theta.size());
+    LocalProblem::Step start{Vector::Zero(theta.size()), Vector()};
     int escapes = 0;
     bool near = false;
     for (int round = 0; round < 200; ++round) {
@@ -41,12 +41,13 @@ class Reweighting {
       const double noise = local.cloud().exact ? 0 : n_free_ / local.cloud().effective_size();
       Refined refined{{}, 0};
       if (near && !local.cloud().exact) {
-        refined = refine(local, theta);
+        refined = refine(local, theta, start);
       } else {
-        refined.step = local.solve(local.own(), std::max(1e-3 * noise, 1e-19), no_move);
+        refined.step = local.solve(local.own(), std::max(1e-3 * noise, 1e-19), start);
       }
       const LocalProblem::Step& step = refined.step;
-      const double size = std::abs(step.move.dot(target - local.own().mean));
+      const double size = std::abs(step.move.dot(step.response));
+      start.multiplier = step.multiplier;
       const bool admitted = family_.admits(theta + step.move);
       if (admitted && step.complete) {
         // The pilot's curvature is off by about sqrt(noise), and so is the step that used it.
@@ -60,7 +61,7 @@ class Reweighting {
           return {theta + step.move, step.log_mass, refined.variance / sampling_variance_,
                   local.cloud().exact ? local.cloud().size() : points_ * replicates_};
         }
-        near = size < 0.3 + noise;
+        near = size < 0.3 + noise, escapes = 0;
       } else if (!admitted) {
         // A finite cloud has an optimum even outside the family. If it stays there, so does the
         // true one.
@@ -111,25 +112,22 @@ class Reweighting {
   }
 
   /// Solves once for each of four independent groups of clouds; their spread is the error.
-  Refined refine(const LocalProblem& local, const Vector& theta) {
-    const Index m = family_.n_params();
-    Matrix moves(m, kGroups), means(m, kGroups);
-    Refined all{{Vector::Zero(m), 0, true}, 0};
+  Refined refine(const LocalProblem& local, const Vector& theta, LocalProblem::Step step) {
+    Matrix moves(theta.size(), kGroups), responses(theta.size(), kGroups);
+    double log_mass = 0;
+    bool complete = true;
     for (Index group = 0; group < kGroups; ++group) {
       const LocalProblem::Anchor anchor = pooled_anchor(theta);
-      const auto step =
-          local.solve(anchor, 0.03 * options_.tolerance * sampling_variance_, all.step.move);
-      all.step = {step.move, all.step.log_mass + step.log_mass / kGroups,
-                  all.step.complete && step.complete};
-      moves.col(group) = step.move, means.col(group) = anchor.mean;
-      if (!std::isfinite(anchor.log_mass)) all.step.complete = false;
+      step = local.solve(anchor, 0.03 * options_.tolerance * sampling_variance_, step);
+      moves.col(group) = step.move, responses.col(group) = step.response;
+      log_mass += step.log_mass / kGroups;
+      complete = complete && step.complete && std::isfinite(anchor.log_mass);
     }
-    all.step.move = moves.rowwise().mean();
-    // H * (change in theta) = -(change in E[t]), so this is a variance in the information metric.
-    moves.colwise() -= all.step.move;
-    all.variance = std::abs(moves.cwiseProduct(means).sum()) / (kGroups * (kGroups - 1));
-    if (!all.step.complete) grow(2);
-    return all;
+    if (!complete) grow(2);
+    step = {moves.rowwise().mean(), responses.rowwise().mean(), log_mass, complete,
+            step.multiplier};
+    moves.colwise() -= step.move;
+    return {step, std::abs(moves.cwiseProduct(responses).sum()) / (kGroups * (kGroups - 1))};
   }
 
   LocalProblem::Anchor pooled_anchor(const Vector& theta) {
