@@ -25,9 +25,7 @@ def _starts(white: Floats, rng: np.random.Generator) -> Floats:
     axes = np.linalg.eigh(weighted.T @ white)[1]
     extremes = axes if dim <= 6 else axes[:, [0, 1, 2, -3, -2, -1]]
     informed = np.column_stack([weighted.sum(axis=0) / len(white), extremes])
-    starts = np.column_stack([informed, rng.standard_normal((dim, min(dim + 1, 9)))])
-    # The nudge keeps a start from lying wholly in the directions already known.
-    return starts + 1e-3 * rng.standard_normal(starts.shape)
+    return np.column_stack([informed, rng.standard_normal((dim, min(dim + 1, 9)))])
 
 
 def _rest_is_rounded(white: Floats, known: Floats) -> bool:
@@ -58,9 +56,9 @@ def extend_directions(
     starts = _starts(white, rng)
     while (free := dim - known.shape[1]) > 0 and known.shape[1] < MAX_DIRECTIONS:
         steps = _STEPS if free > 1 else 1
-        direction, statistic, terms = core.pursue_direction(
-            white, known, starts[:, : 3 * free], steps, n_threads
-        )
+        # The nudge keeps a start from lying wholly in the directions already known.
+        nudged = (starts + 1e-3 * rng.standard_normal(starts.shape))[:, : 3 * free]
+        direction, statistic, terms = core.pursue_direction(white, known, nudged, steps, n_threads)
         if statistic < _threshold(terms, free - 1):
             break
         known = np.column_stack([known, direction])

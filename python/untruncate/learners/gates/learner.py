@@ -1,6 +1,7 @@
 """The steps that all gate learners share, from rows to a learned set."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
 from untruncate.learners.gates.model import Model
 from untruncate.learners.gates.moves import Shapes
 from untruncate.learners.gates.regions import best_region, working_region
-from untruncate.learners.gates.rows import learning_rows
+from untruncate.learners.gates.rows import learning_rows, varied
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import Sharpness
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
@@ -64,11 +65,11 @@ class _Run:
         self.candidates = {"no truncation": Candidate("no truncation", 0.0)}
 
     def result(self) -> LearnedSet:
-        simple = iter(())
+        simple: Iterable[SimpleSet] = ()
         if self.learner.takes_simple_sets and not self.soft:
             simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.sharpness)
         space = None
-        if len(self.rows) >= _ROWS_PER_COLUMN * self.sample.dim:
+        if len(self.rows) >= _ROWS_PER_COLUMN * self.sample.dim and varied(self.rows):
             space = space_for(self.family, self.rows)
         if space is None:
             return next((found.learned for found in simple), LearnedSet(Everything()))
@@ -109,7 +110,9 @@ class _Run:
 
     def _has_gap(self, top: Stage, model: Model) -> bool:
         top.focus(model, self.threads)
-        return bool(moves.new_holes(top, model, Shapes(), self.rng, self.threads))
+        # An integration point in the tails can stand for about 1.5 / mass rows.
+        doubt = min(4 / model.mass, 20)
+        return bool(moves.new_holes(top, model, Shapes(), self.rng, self.threads, doubt=doubt))
 
     def _explains_all(self, top: Stage, model: Model) -> bool:
         directions = self._directions(top, model.directions)
@@ -129,7 +132,9 @@ class _Run:
         def accept(stage: Stage, model: Model) -> Model:
             if self.soft:
                 return model
-            return self.sharpness.without_soft_gates(stage, model, self.threads)
+            # On part of the rows a shape may still be a little off.
+            judge = self.sharpness if stage is top else replace(self.sharpness, trusting=True)
+            return judge.without_soft_gates(stage, model, self.threads)
 
         with progress_bar("Learning the survival set") as report:
             shapes = self.learner.shapes(start.dim)

@@ -75,9 +75,12 @@ def _holes_along(
 
 
 def new_holes(
-    stage: Stage, model: Model, shapes: Shapes, rng: np.random.Generator, n_threads: int
+    stage: Stage, model: Model, shapes: Shapes, rng: np.random.Generator, n_threads: int, *, doubt: float = 0
 ) -> list[Model]:
-    """Models with one more hole, flat or round, where `model` has mass and the rows have little."""
+    """Models with one more hole, flat or round, where `model` has mass and the rows have little.
+
+    A hole must lack enough rows to pay for a gate, and `doubt` more.
+    """
     dim, starts = model.dim, []
     for degree in (1, 2):
         if not shapes.allows_gate(degree, dim) or len(model.gates) >= shapes.max_gates:
@@ -91,7 +94,7 @@ def new_holes(
             places = np.vstack([np.zeros(dim), radii * rng.standard_normal((len(radii), dim))])
             probes = hermite.spheres(places)
         gaps = stage.gaps(model, probes, n_threads)
-        least = stage.penalty * (dim + 1) / 2 + 5
+        least = stage.penalty * (dim + 1) / 2 + 5 + doubt
         for gates in _holes_along(gaps, probes, places, degree, model.n_holes, least):
             starts.append(model.with_gates([*model.gates, *gates]))
     return starts
@@ -130,7 +133,7 @@ def _pairs(model: Model, gate: Gate, flat: bool) -> Iterator[tuple[Gate, Gate]]:
 
 
 def splits(model: Model, gate: Gate, *, flat: bool) -> Iterator[Model]:
-    """The gate as two with a crease between them: a corner that points in, or one that points out."""
+    """The gate as two with a crease between them: a corner that points in, or out."""
     for left, right in _pairs(model, gate, flat):
         yield model.replacing(gate, left, right)
         if sum(other.hole == gate.hole for other in model.gates) == 1:
@@ -139,7 +142,7 @@ def splits(model: Model, gate: Gate, *, flat: bool) -> Iterator[Model]:
 
 def refinements(model: Model, *, everywhere: bool) -> Iterator[Model]:
     """More freedom for the gates that stayed soft, whose shape is probably wrong."""
-    suspects = [g for g in model.gates if (everywhere or not g.crisp) and np.isfinite(g.softness)]
+    suspects = [g for g in model.gates if (everywhere or g.degree > 2 or not g.crisp) and np.isfinite(g.softness)]
     for gate in sorted(suspects, key=lambda gate: -gate.layer)[:2]:
         # A softer gate feels rows and points further from its edge, and can bend to them.
         pliant = gate.softened(max(1, _PLIANT / gate.softness))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from untruncate._arrays import Floats
+from untruncate._arrays import Floats, Ints
 from untruncate.sample import Sample
 
 #: More rows would sharpen an edge that is already far more precise than the fit inside it.
@@ -10,20 +10,34 @@ _MOST_ROWS = 200_000
 _MOST_NUMBERS = 4_000_000
 
 
-def _dither(column: Floats, rng: np.random.Generator) -> float:
-    """Spreads tied values over their cells, in place, and returns the typical cell's width.
+def _cells(column: Floats) -> tuple[Floats, Floats, float]:
+    """The start and width of each value's cell on an uneven grid, and the typical width.
 
-    The cells come from the values themselves, so the grid may be uneven. A cell does not reach
-    far into a stretch much wider than most, which may be a real gap.
+    A cell does not reach far into a stretch much wider than most, which may be a real gap.
     """
     values, cells, counts = np.unique(column, return_inverse=True, return_counts=True)
-    if len(values) < 2:
-        return 0.0
     spaces = np.diff(values)
     typical = float(np.median(np.repeat(spaces, np.minimum(counts[1:], counts[:-1]))))
     halves = np.concatenate([[typical], np.minimum(spaces, 3 * typical), [typical]]) / 2
-    column += rng.uniform(-halves[cells], halves[cells + 1])
-    return typical
+    return column - halves[cells], halves[cells] + halves[cells + 1], typical
+
+
+def _dither(rows: Floats, steps: Floats, columns: Ints, rng: np.random.Generator) -> None:
+    """Spreads values over their cells, in place, and fills in the steps of uneven grids.
+
+    Each cell is filled along the slope of the rows' Gaussian: filled evenly, a tail would become a
+    staircase, whose risers are sharp.
+    """
+    centred = rows - rows.mean(axis=0)
+    spread = centred.std(axis=0)
+    correlation = np.atleast_2d(np.corrcoef(centred.T))
+    slopes = -(centred / spread) @ np.linalg.pinv(correlation)[:, columns] / spread[columns]
+    for j, slope in zip(columns, slopes.T, strict=True):
+        start, width = rows[:, j] - steps[j] / 2, steps[j]
+        if steps[j] == 0:
+            start, width, steps[j] = _cells(rows[:, j])
+        rise = np.clip(slope * width, -5, 5) + 1e-9
+        rows[:, j] = start + width * np.log1p(rng.random(len(rows)) * np.expm1(rise)) / rise
 
 
 def learning_rows(
@@ -38,9 +52,11 @@ def learning_rows(
     steps = sample.grid.step.copy()
     head = np.sort(rows[:2000], axis=0)
     tied = (head[1:] == head[:-1]).mean(axis=0) > 0.2
-    for j in np.flatnonzero(tied | (steps > 0)):
-        if steps[j] > 0:
-            rows[:, j] += rng.uniform(-steps[j] / 2, steps[j] / 2, count)
-        else:
-            steps[j] = _dither(rows[:, j], rng)
+    if varied(rows) and (columns := np.flatnonzero(tied | (steps > 0))).size:
+        _dither(rows, steps, columns, rng)
     return rows, steps
+
+
+def varied(rows: Floats) -> bool:
+    """Whether no column is constant, as one may be in a part of the rows."""
+    return bool((rows[:50] != rows[0]).any(axis=0).all() or (rows != rows[0]).any(axis=0).all())

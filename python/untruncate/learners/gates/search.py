@@ -77,6 +77,8 @@ class Search:
             self._grow(stage, tracks, BUDGET * ((position + 1) / len(sizes)) ** 0.7)
             finalists = self._finalists([track.model for track in tracks])
             models = _by_score(self._accept(stage, model) for model in finalists)
+            if finalists[0].gates and not models[0].gates:
+                break  # The rows are plainly not Gaussian, but for another reason than an edge.
         return models[0]
 
     def leaders(self) -> list[tuple[int, Model]]:

@@ -57,16 +57,16 @@ def _wall(plane: Floats, hole: int, n: int) -> Gate:
 
 
 def _judge_face(
-    heights: Floats, offset: float, step: float, sharpness: Sharpness, seed: int
+    heights: Floats, offset: float, tilts: int, judge: Sharpness, seed: int
 ) -> tuple[bool, bool]:
     """Whether a gate on the rows' heights above one face is convincing, and whether it is exact."""
     space = GaussianSpace(heights[:, None])
     stage = Stage(space, heights[:, None], seed)
     plane = np.array([(space.centre[0] - offset) * space.scaling[0, 0], 1])
     start = loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)]))
-    model, judge = stage.fit(start, 1), replace(sharpness, steps=np.array([step]))
+    model = stage.fit(start, 1)
     gate = model.gates[0]
-    return judge.convincing(stage, model, gate), judge.exact(stage, model, gate)
+    return judge.convincing(stage, model, gate, tilts), judge.exact(stage, model, gate)
 
 
 def _with_sharp_faces(
@@ -81,9 +81,10 @@ def _with_sharp_faces(
     faces = np.flatnonzero(np.isfinite(offsets))
     rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
     for face in faces:
-        step = float(np.linalg.norm(normals[face] * sharpness.steps))
+        judge = replace(sharpness, steps=np.linalg.norm(normals[[face]] * sharpness.steps, axis=1))
+        tilts = np.count_nonzero(normals[face]) - 1
         sharp[face], exact[face] = _judge_face(
-            rows @ normals[face], offsets[face], step, sharpness, seed
+            rows @ normals[face], offsets[face], tilts, judge, seed
         )
     if not sharp.any():
         return None

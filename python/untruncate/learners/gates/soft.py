@@ -89,7 +89,7 @@ def soft_edge(stage: Stage, model: Model, sample: Sample, settings: Settings) ->
         space.scaling @ model.directions,
         sample.names,
     )
-    law = space.law(model, sample.grid)
+    law = space.law(model)
     kept = selection(sample.values)
     loglik = np.sum(law.logpdf(sample.values) + np.log(kept)) - len(kept) * np.log(model.mass)
     covariance = _covariance(law, stage, model, sample.preview(_INFORMATION_ROWS))

@@ -10,7 +10,6 @@ from untruncate._native import core
 from untruncate.families import Family, Gaussian, Law
 from untruncate.families.gaussian import GaussianFamily
 from untruncate.learners.gates.model import Model
-from untruncate.rounding import Grid
 
 
 class Space(ABC):
@@ -45,7 +44,7 @@ class Space(ABC):
         """Draws of the family, as the gates see them."""
 
     @abstractmethod
-    def law(self, model: Model, grid: Grid) -> Law:
+    def law(self, model: Model) -> Law:
         """The model's untruncated law, in the data's units."""
 
 
@@ -83,13 +82,11 @@ class GaussianSpace(Space):
     def gate_inputs(self, points: Floats) -> Floats:
         return points
 
-    def law(self, model: Model, grid: Grid) -> Law:
+    def law(self, model: Model) -> Law:
         reduced, axes = self.family(model.dim).law(model.theta), model.directions
         cov = np.eye(self.dim) + axes @ (reduced.cov - np.eye(model.dim)) @ axes.T
         back = np.linalg.inv(self.scaling)
-        # Rounding and dithering have each added their variance.
-        cov = back.T @ cov @ back - 2 * np.diag(grid.variance)
-        return Gaussian(self.centre + axes @ reduced.mean @ back, cov)
+        return Gaussian(self.centre + axes @ reduced.mean @ back, back.T @ cov @ back)
 
 
 def space_for(family: Family, rows: Floats) -> Space | None:

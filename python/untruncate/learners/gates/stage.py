@@ -104,10 +104,7 @@ class Stage:
 
     def fit_law(self, model: Model, n_threads: int) -> Model:
         """The same with the gates held as they are."""
-        first = self.head(min(self.n, 4000)).fit(model, n_threads, priors=Priors(hold_gates=True))
-        return self.fit(
-            replace(model, theta=first.theta), n_threads, priors=Priors(hold_gates=True)
-        )
+        return self.fit(model, n_threads, priors=Priors(hold_gates=True))
 
     def gaps(self, model: Model, probes: Floats, n_threads: int) -> Floats:
         """(lower, upper, deficit) of each probe's emptiest lower tail, middle and upper tail."""
