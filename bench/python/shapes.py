@@ -59,10 +59,26 @@ class Problem:
     rule: Rule
     rows: np.ndarray
 
-    @property
-    def truth(self) -> ut.Set:
-        """The true set, for the oracle."""
-        return ut.Oracle(self.contains)
+    def oracle(self) -> ut.Gaussian:
+        """The maximum-likelihood fit told the true set.
+
+        It is a truncated fit of the coordinates that the rule reads and a regression of the rest.
+        """
+        z = (self.rows[self.contains(self.rows)] - self.mean) @ self.to_rule
+        dim = z.shape[1]
+        trial = np.random.default_rng(0).standard_normal((5000, dim))
+        k = (
+            3
+            if dim > 3 and np.array_equal(self.rule(trial), self.rule(trial * (np.arange(dim) < 3)))
+            else dim
+        )
+        read = ut.fit(z[:, :k], within=self.rule, check=False, resolution=None)
+        seen = np.cov(z.T, bias=True).reshape(dim, dim)
+        lift = seen[:, :k] @ np.linalg.inv(seen[:k, :k])
+        mean = z.mean(axis=0) + lift @ (read.mean - z[:, :k].mean(axis=0))
+        cov = seen + lift @ (read.cov - seen[:k, :k]) @ lift.T
+        back = np.linalg.inv(self.to_rule)
+        return ut.Gaussian(self.mean + mean @ back, back.T @ cov @ back)
 
     def contains(self, x: np.ndarray) -> np.ndarray:
         return self.rule((x - self.mean) @ self.to_rule)

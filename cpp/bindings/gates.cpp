@@ -21,7 +21,7 @@ py::dict fit(const Family& family, const Block& rows, const Vector& mean_statist
              const Block& points, const Block& standardised, const ConstArray& log_weights,
              const Vector& theta, const GateList& gates, const Matrix& directions,
              double stray_share, double prior_rows, int max_steps, double tolerance,
-             double restraint, bool hold_gates, int n_threads) {
+             double restraint, bool hold_gates, const Matrix& home, int n_threads) {
   std::optional<py::gil_scoped_release> released(std::in_place);
   const Execution execution = interruptible(n_threads);
   const Proposal proposal{points, standardised, log_weights};
@@ -29,7 +29,7 @@ py::dict fit(const Family& family, const Block& rows, const Vector& mean_statist
                                   execution);
   const GateState state =
       fit_gates(likelihood, {theta, to_selection(directions.cols(), gates), directions},
-                {max_steps, tolerance, restraint, hold_gates});
+                {max_steps, tolerance, restraint, hold_gates, home});
   std::vector<Edge> edges;
   if (std::isfinite(state.gain)) edges = describe_edges(likelihood, state);
   released.reset();
@@ -46,13 +46,13 @@ py::dict fit(const Family& family, const Block& rows, const Vector& mean_statist
                   "point_weights"_a = state.point_weights);
 }
 
-/// One row per probe and kind of gap: lower, upper, deficit.
+/// One row per row cost, probe and kind of gap: lower, upper, deficit.
 Matrix gaps(const Block& rows, const Block& points, const ConstArray& weights, const Matrix& probes,
-            double row_cost, int n_threads) {
-  Matrix table(3 * probes.cols(), 3);
+            const std::vector<double>& row_costs, int n_threads) {
+  Matrix table(3 * probes.cols() * row_costs.size(), 3);
   Index row = 0;
   for (const auto& kinds :
-       find_gaps(rows, points, weights, probes, row_cost, interruptible(n_threads))) {
+       find_gaps(rows, points, weights, probes, row_costs, interruptible(n_threads))) {
     for (const Gap& gap : kinds) table.row(row++) << gap.lower, gap.upper, gap.deficit;
   }
   return table;
@@ -64,7 +64,7 @@ void bind_gates(py::module_& module) {
   module.def("fit_gates", &fit, "family"_a, "rows"_a, "mean_statistic"_a, "points"_a,
              "standardised"_a, "log_weights"_a, "theta"_a, "gates"_a, "directions"_a,
              "stray_share"_a, "prior_rows"_a, "max_steps"_a, "tolerance"_a, "restraint"_a,
-             "hold_gates"_a, "n_threads"_a);
+             "hold_gates"_a, "home"_a, "n_threads"_a);
   module.def("find_gaps", &gaps, WithoutGil());
   module.def(
       "draw_proposal",

@@ -1,7 +1,7 @@
 """The default learner, which chooses the shape of the set from the rows."""
 
 from untruncate.learners.gates.learner import GateLearner
-from untruncate.learners.gates.moves import Shapes
+from untruncate.learners.gates.model import Shapes
 
 
 class AutoLearner(GateLearner):

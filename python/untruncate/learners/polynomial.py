@@ -7,8 +7,8 @@ from untruncate.families import Family, Settings
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.gates.hermite import count_terms
 from untruncate.learners.gates.learner import GateLearner
-from untruncate.learners.gates.model import Model
-from untruncate.learners.gates.moves import Shapes, loosened
+from untruncate.learners.gates.model import Model, Shapes
+from untruncate.learners.gates.moves import loosened
 from untruncate.learners.gates.stage import Stage
 from untruncate.sample import Sample
 

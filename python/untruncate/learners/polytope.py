@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from untruncate._options import whole_number
 from untruncate.learners.gates.learner import GateLearner
-from untruncate.learners.gates.moves import Shapes
+from untruncate.learners.gates.model import Shapes
 
 
 @dataclass(frozen=True, kw_only=True)

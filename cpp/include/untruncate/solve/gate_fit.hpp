@@ -15,23 +15,41 @@ struct GateFitOptions {
   double restraint = 1;
   /// Fit theta alone.
   bool hold_gates = false;
+  /// Orthonormal columns that the directions are tied to, if any. Without the tie, a direction that
+  /// no gate needs yet would drift off to fit noise, and be lost to the gate that does need it.
+  Matrix home{};
 };
 
 namespace detail {
 
-inline double restrained_gain(const GateState& state, double restraint) {
-  double value = state.gain;
+/// The cost of turning a direction away from home is half this times the squared sine.
+inline constexpr double kTie = 200;
+
+/// The part of each direction that lies outside the span of `home`.
+inline Matrix away_from(const Matrix& home, Matrix directions) {
+  if (home.cols() == 0) directions.setZero();
+  for (Index j = 0; j < home.cols(); ++j) remove_component(directions, home.col(j));
+  return directions;
+}
+
+inline double restrained_gain(const GateState& state, const GateFitOptions& options) {
+  const double restraint = options.restraint;
+  double value =
+      state.gain - kTie * away_from(options.home, state.model.directions).squaredNorm() / 2;
   for (const Gate& gate : state.model.selection.gates()) {
     value -= restraint * gate.coefficients.size() * std::log1p(gate.coefficients.squaredNorm()) / 2;
   }
   return value;
 }
 
-inline void restrain(GateScore& score, const GateModel& model, double restraint) {
+inline void restrain(GateScore& score, const GateModel& model, const GateFitOptions& options) {
+  score.turn_gradient -=
+      kTie * away_from(model.directions, away_from(options.home, model.directions));
+  score.turn_information.diagonal().array() += kTie;
   Index at = model.theta.size();
   for (const Gate& gate : model.selection.gates()) {
     const Index size = gate.coefficients.size();
-    const double ridge = restraint * size / (1 + gate.coefficients.squaredNorm());
+    const double ridge = options.restraint * size / (1 + gate.coefficients.squaredNorm());
     score.gradient.segment(at, size) -= ridge * gate.coefficients;
     score.information.diagonal().segment(at, size).array() += ridge;
     at += size;
@@ -69,7 +87,7 @@ inline Vector damped_step(const GateModel& model, const GateScore& score, double
 
 inline Matrix damped_turn(const GateScore& score, double damping) {
   Matrix damped = score.turn_information;
-  damped.diagonal().array() += 10 * (1 + damping);
+  damped.diagonal().array() += 10 * damping;
   return product(score.turn_gradient, invert_positive_definite(damped));
 }
 
@@ -88,13 +106,11 @@ inline GateState fit_gates(const GateLikelihood& likelihood, GateModel start,
   constexpr int kHalvings = 4;
   GateState state = likelihood.evaluate(std::move(start));
   if (!std::isfinite(state.gain)) return state;
-  const auto value = [&](const GateState& at) {
-    return detail::restrained_gain(at, options.restraint);
-  };
+  const auto value = [&](const GateState& at) { return detail::restrained_gain(at, options); };
   double damping = 1;
   for (int steps = 0, idle = 0; steps < options.max_steps && idle < 2; ++steps) {
     GateScore score = likelihood.score(state);
-    detail::restrain(score, state.model, options.restraint);
+    detail::restrain(score, state.model, options);
     if (options.hold_gates) detail::hold_gates(score, state.model.theta.size());
     const Vector step = detail::damped_step(state.model, score, damping);
     const Matrix turn = detail::damped_turn(score, damping);

@@ -9,7 +9,7 @@ namespace untruncate {
 /// A range of a probe's values where the model has mass and the data have little.
 struct Gap {
   double lower = -kInfinity, upper = kInfinity;
-  /// The rows expected there, less `row_cost` for each row found.
+  /// The rows expected there, less a cost for each row found.
   double deficit = 0;
 };
 
@@ -56,11 +56,12 @@ inline std::array<Gap, 3> largest_runs(const ConstVector& deficits) {
 
 }  // namespace detail
 
-/// For each probe, a column of Hermite coefficients, the emptiest lower tail, inner range and
-/// upper tail. These are where new gates start. `weights` are the points' shares of the model.
+/// For each row cost, and within it each probe (a column of Hermite coefficients), the emptiest
+/// lower tail, inner range and upper tail. `weights` are the points' shares of the model.
 inline std::vector<std::array<Gap, 3>> find_gaps(const Block& rows, const Block& points,
                                                  const ConstArray& weights, const Matrix& probes,
-                                                 double row_cost, const Execution& execution) {
+                                                 const std::vector<double>& row_costs,
+                                                 const Execution& execution) {
   require(rows.cols() == points.cols() && points.rows() == weights.size() && probes.size() > 0,
           "the rows, points, weights and probes do not match");
   const Selection basis(rows.cols(), {Gate{probes.col(0)}});
@@ -78,16 +79,18 @@ inline std::vector<std::array<Gap, 3>> find_gaps(const Block& rows, const Block&
     scaled(0, j) -= origins[j];
     scaled.col(j) /= widths[j];
   }
-  const Array costs = Array::Constant(rows.rows(), row_cost);
-  const Matrix deficits = static_cast<double>(rows.rows()) *
-                              detail::probe_histograms(points, weights, scaled, basis, execution) -
-                          detail::probe_histograms(rows, costs, scaled, basis, execution);
+  const Matrix seen =
+      detail::probe_histograms(rows, Array::Ones(rows.rows()), scaled, basis, execution);
+  const Matrix shares = detail::probe_histograms(points, weights, scaled, basis, execution);
   std::vector<std::array<Gap, 3>> gaps;
-  for (Index j = 0; j < probes.cols(); ++j) {
-    gaps.push_back(detail::largest_runs(deficits.col(j)));
-    for (Gap& gap : gaps.back()) {
-      gap.lower = origins[j] + widths[j] * gap.lower;
-      gap.upper = origins[j] + widths[j] * gap.upper;
+  for (const double cost : row_costs) {
+    const Matrix deficits = static_cast<double>(rows.rows()) * shares - cost * seen;
+    for (Index j = 0; j < probes.cols(); ++j) {
+      gaps.push_back(detail::largest_runs(deficits.col(j)));
+      for (Gap& gap : gaps.back()) {
+        gap.lower = origins[j] + widths[j] * gap.lower;
+        gap.upper = origins[j] + widths[j] * gap.upper;
+      }
     }
   }
   return gaps;

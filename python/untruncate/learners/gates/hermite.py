@@ -1,12 +1,12 @@
 """Coefficient vectors in the orthonormal Hermite basis, in the kernels' order of terms."""
 
 from functools import cache
-from itertools import combinations_with_replacement
 from math import comb, factorial
 
 import numpy as np
 
 from untruncate._arrays import Floats, Ints
+from untruncate.expansion import monomial_exponents
 
 
 def count_terms(dim: int, degree: int) -> int:
@@ -15,13 +15,7 @@ def count_terms(dim: int, degree: int) -> int:
 
 @cache
 def exponents(dim: int, degree: int) -> Ints:
-    return np.array(
-        [
-            np.bincount(np.array(columns, dtype=np.intp), minlength=dim)
-            for total in range(degree + 1)
-            for columns in combinations_with_replacement(range(dim), total)
-        ]
-    )
+    return monomial_exponents(dim, degree)
 
 
 def to_monomials(coefficients: Floats, dim: int, degree: int) -> Floats:
@@ -49,8 +43,16 @@ def planes(normals: Floats) -> Floats:
     return np.vstack([np.zeros(len(normals)), normals.T])
 
 
+def quadrics(powers: Floats, dim: int) -> Floats:
+    """Columns of coefficients on plain powers up to 2, converted by u^2 = 1 + sqrt(2) h_2(u)."""
+    squares = (exponents(dim, 2) == 2).any(axis=1)
+    coefficients = powers * np.where(squares, np.sqrt(2), 1)[:, None]
+    coefficients[0] += powers[squares].sum(axis=0)
+    return coefficients
+
+
 def spheres(centres: Floats) -> Floats:
-    """`|u - centre|^2`, one column per row of `centres`, from u^2 = 1 + sqrt(2) h_2(u)."""
+    """`|u - centre|^2`, one column per row of `centres`."""
     count, dim = centres.shape
-    squares = np.sqrt(2) * (exponents(dim, 2)[dim + 1 :] == 2).any(axis=1, keepdims=True)
-    return np.vstack([dim + np.sum(centres**2, axis=1), -2 * centres.T, np.tile(squares, count)])
+    squares = np.tile((exponents(dim, 2)[dim + 1 :] == 2).any(axis=1, keepdims=True), count)
+    return quadrics(np.vstack([np.sum(centres**2, axis=1), -2 * centres.T, squares]), dim)

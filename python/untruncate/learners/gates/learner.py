@@ -11,8 +11,8 @@ from untruncate.families import Family, Settings
 from untruncate.learners.base import Candidate, LearnedSet, Learner
 from untruncate.learners.gates import moves
 from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
-from untruncate.learners.gates.model import Model
-from untruncate.learners.gates.moves import Shapes
+from untruncate.learners.gates.holes import HoleFinder
+from untruncate.learners.gates.model import Model, Shapes
 from untruncate.learners.gates.regions import best_region, working_region
 from untruncate.learners.gates.rows import learning_rows, varied
 from untruncate.learners.gates.search import Search
@@ -112,7 +112,7 @@ class _Run:
         top.focus(model, self.threads)
         # An integration point in the tails can stand for about 1.5 / mass rows.
         doubt = min(4 / model.mass, 20)
-        return bool(moves.new_holes(top, model, Shapes(), self.rng, self.threads, doubt=doubt))
+        return bool(HoleFinder(top, model, self.rng, self.threads, doubt).starts(Shapes()))
 
     def _explains_all(self, top: Stage, model: Model) -> bool:
         directions = self._directions(top, model.directions)
@@ -151,11 +151,8 @@ class _Run:
     def _list(self, top: Stage, search: Search, best: Model) -> None:
         """Scores the leading models that the search met on the same rows."""
         for size, model in [*search.leaders(), (top.n, best)]:
-            if (
-                (model.gates
-                and (name := model.describe()) not in self.candidates)
-                or (model is best
-                and model.gates)
+            if (model.gates and (name := model.describe()) not in self.candidates) or (
+                model is best and model.gates
             ):
                 name = model.describe()
                 notes = [f"fitted to {size:,} rows"] * (size < top.n)

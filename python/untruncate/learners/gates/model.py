@@ -10,7 +10,7 @@ from untruncate._arrays import Floats
 from untruncate.learners.gates.hermite import count_terms
 
 #: A gate is as sharp as the rows can show once no more than this many, per coefficient, lie on
-#: its slope.
+#: its slope, give or take chance.
 CRISP_LAYER = 5
 
 
@@ -35,7 +35,7 @@ class Gate:
 
     @property
     def crisp(self) -> bool:
-        return self.layer <= CRISP_LAYER * (self.size + 2)
+        return self.layer <= CRISP_LAYER * self.size + 8 * self.size**0.5
 
     def softened(self, factor: float) -> "Gate":
         """The same edge with a slope `factor` times as wide."""
@@ -59,6 +59,8 @@ class Model:
 
     theta: Floats
     directions: Floats
+    #: The directions as they were found, before any fit turned them.
+    home: Floats
     gates: tuple[Gate, ...] = ()
     #: From the last fit: the log-likelihood over the plain fit's, and that less the penalty.
     gain: float = -inf
@@ -95,7 +97,7 @@ class Model:
         """An unfitted model with these gates, their holes numbered from 0."""
         holes: dict[int, int] = {}
         numbered = [replace(g, hole=holes.setdefault(g.hole, len(holes))) for g in gates]
-        return Model(self.theta, self.directions, tuple(numbered))
+        return Model(self.theta, self.directions, self.home, tuple(numbered))
 
     def replacing(self, old: Gate, *new: Gate) -> "Model":
         return self.with_gates([gate for gate in self.gates if gate is not old] + list(new))
@@ -113,3 +115,26 @@ class Model:
         ]
         parts = [f"({hole})" if "|" in hole and len(holes) > 1 else hole for hole in holes]
         return f"pieces of degree {' & '.join(parts)}"
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Which models a search may visit."""
+
+    min_degree: int = 1
+    max_degree: int = 8
+    max_gates: int = 24
+    #: Whether a hole may have several gates, which makes unions and gaps.
+    unions: bool = True
+    max_terms: int = 170
+
+    def allows_gate(self, degree: int, dim: int) -> bool:
+        fits = degree == self.min_degree or count_terms(dim, degree) <= self.max_terms
+        return fits and self.min_degree <= degree <= self.max_degree
+
+    def allows(self, model: Model) -> bool:
+        return (
+            len(model.gates) <= self.max_gates
+            and (self.unions or model.n_holes == len(model.gates))
+            and all(self.allows_gate(gate.degree, model.dim) for gate in model.gates)
+        )

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from untruncate.learners.gates import moves
-from untruncate.learners.gates.model import Model
-from untruncate.learners.gates.moves import Shapes
+from untruncate.learners.gates.holes import HoleFinder
+from untruncate.learners.gates.model import Model, Shapes
 from untruncate.learners.gates.stage import FULL_STEPS, Stage
 
 #: The search stops proposing once it has spent this much effort; see `Stage._step_effort`.
@@ -149,6 +149,10 @@ class Search:
                 return True
             if _alike(model, rival) and other.shapes == track.shapes and other.spent > track.spent:
                 return True
+            # Sharp faces are all real, so the track that has fewer will only find the other's.
+            twins = track.shapes == other.shapes and rival.crisp and model.crisp
+            if twins and rival.degree == model.degree == 1 and model.score < rival.score:
+                return True
             if rival.size <= model.size and not model.crisp and model.score < 0.75 * rival.score:
                 return True
         return False
@@ -156,7 +160,7 @@ class Search:
     def _step(self, stage: Stage, model: Model, shapes: Shapes) -> Model | None:
         """The best neighbour of `model`, pared down, if it is an improvement."""
         stage.focus(model, self._n_threads)
-        starts = moves.new_holes(stage, model, shapes, self._rng, self._n_threads)
+        starts = HoleFinder(stage, model, self._rng, self._n_threads).starts(shapes)
         starts += moves.refinements(model, everywhere=bool(starts))
         finished = self._race(stage, starts, shapes)
         if not finished or finished[0].score <= model.score + _LEAST_RISE:

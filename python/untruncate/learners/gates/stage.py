@@ -14,8 +14,6 @@ FULL_STEPS = 30
 #: Points are redrawn once theta is this far, in symmetric divergence, from where they were drawn.
 _DRIFT = 0.5
 _MAX_REDRAWS = 4
-#: A range counts as a gap where it has less than one in this many of the rows expected.
-_GAP_THINNESS = 3.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,9 @@ class Stage:
     def plain_model(self, directions: Floats) -> Model:
         """No gates, and the fit that ignores truncation."""
         dim = directions.shape[1]
-        return Model(self.space.family(dim).match_moments(self._mean_statistic(dim)), directions)
+        return Model(
+            self.space.family(dim).match_moments(self._mean_statistic(dim)), directions, directions
+        )
 
     def focus(self, model: Model, n_threads: int) -> None:
         """Keeps points for this model, so that its neighbours are compared on the same ones."""
@@ -87,16 +87,9 @@ class Stage:
             gates = [
                 replace(old, **new) for old, new in zip(model.gates, found["gates"], strict=True)
             ]
-            score = found["gain"] - self.penalty * model.size
-            model = Model(
-                found["theta"],
-                found["directions"],
-                tuple(gates),
-                found["gain"],
-                score,
-                found["mass"],
-                effort,
-            )
+            found["gates"], found["score"] = tuple(gates), found["gain"] - self.penalty * model.size
+            fields = ("theta", "directions", "gates", "gain", "score", "mass")
+            model = replace(model, effort=effort, **{name: found[name] for name in fields})
             if self._serves(proposal, model):
                 break
             max_steps = (max_steps + 1) // 2
@@ -106,14 +99,12 @@ class Stage:
         """The same with the gates held as they are."""
         return self.fit(model, n_threads, priors=Priors(hold_gates=True))
 
-    def gaps(self, model: Model, probes: Floats, n_threads: int) -> Floats:
-        """(lower, upper, deficit) of each probe's emptiest lower tail, middle and upper tail."""
+    def cloud(self, model: Model, n_threads: int) -> tuple[Floats, Floats]:
+        """Points, as the gates see them, and weights that stand for the model's truncated law."""
         proposal = self._proposal(model, n_threads)
         weights = self._climb(model, proposal, 0, _SEARCH_PRIORS, n_threads)["point_weights"]
-        table = core.find_gaps(
-            self.inputs(model), proposal.gate_inputs, weights, probes, _GAP_THINNESS, n_threads
-        )
-        return np.reshape(table, (-1, 3, 3))
+        kept = np.flatnonzero(weights > 1e-4 / len(weights))
+        return np.take(proposal.gate_inputs.T, kept, axis=1).T, weights[kept]
 
     def inputs(self, model: Model) -> Floats:
         """The rows as the model's gates see them."""
@@ -159,6 +150,7 @@ class Stage:
             theta=model.theta,
             gates=model.native_gates,
             directions=model.directions,
+            home=model.home,
             max_steps=max_steps,
             tolerance=priors.restraint * (0.5 + 0.03 * model.size),
             n_threads=n_threads,
