@@ -15,6 +15,7 @@ from untruncate.families import (
     Poisson,
     Weibull,
 )
+from untruncate.regression import Regression, regress
 from untruncate.results import Fit
 from untruncate.sets import (
     Box,
@@ -47,6 +48,7 @@ __all__ = [
     "Poisson",
     "PolynomialSet",
     "Polytope",
+    "Regression",
     "Set",
     "Truncated",
     "UntruncateWarning",
@@ -58,4 +60,5 @@ __all__ = [
     "learners",
     "monomial_exponents",
     "monomials",
+    "regress",
 ]

@@ -37,12 +37,14 @@ class PileUp:
     """Rows that were censored: set to a limit rather than dropped."""
 
     column: str
-    value: float
+    #: None if each row is at a limit of its own.
+    value: float | None
     rows: int
 
     def __str__(self) -> str:
+        value = "their own limit" if self.value is None else f"{self.value:g}"
         return (
-            f"{self.rows} rows pile up at {self.column} = {self.value:g}. That is censoring, not "
+            f"{self.rows} rows pile up at {self.column} = {value}. That is censoring, not "
             "truncation: values beyond the limit were replaced by it. The fit leaves these rows "
             "out and treats the rest as truncated there; a Tobit model would use their count too."
         )

@@ -109,15 +109,21 @@ def from_formula(formula: str, data: Any, extras: dict[str, Any], *, nan_policy:
     if not all(isinstance(getattr(trial, side, None), pd.DataFrame) for side in ("lhs", "rhs")):
         raise ValueError(f'a formula must read "response ~ terms", not {formula!r}')
     complete = frame.index.isin(trial.lhs.index)
+    if not complete.any():
+        # One missing value has spread through a transform such as center(x).
+        used = [name for name in frame if name in trial.model_spec.required_variables]
+        complete = frame[used].notna().all(axis=1).to_numpy()
     for column in columns.values():
-        complete &= ~pd.isna(column)
+        complete = complete & ~np.isnan(column)
     if nan_policy == "raise" and not complete.all():
         raise ValueError(
             f'row {int(complete.argmin())} has a missing value; pass nan_policy="omit" to drop it'
         )
     frame = frame[complete]
     factors = frame.select_dtypes("category")
-    frame = frame.assign(**{key: factors[key].cat.remove_unused_categories() for key in factors})
+    frame = frame.assign(
+        **{str(key): factors[key].cat.remove_unused_categories() for key in factors}
+    )
     left, right = trial if complete.all() and factors.empty else _evaluate(formula, frame)
     if left.shape[1] != 1:
         raise ValueError(f"the response must be one numeric column, not {list(left.columns)[:5]}")
@@ -141,7 +147,7 @@ def per_row(option: str, value: Any, table: Any, n: int) -> Any:
             value = table[value]
         except (KeyError, IndexError, TypeError, ValueError):
             raise ValueError(f"{option} names the column {value!r}, which the data lack") from None
-    if np.ndim(value) == 0:
+    if np.ndim(value) == 0 and option in ("lower", "upper"):
         if isinstance(value, bool) or np.asarray(value).dtype.kind not in "fiu" or np.isnan(value):
             raise TypeError(f"{option} must be a number, an array or a column name, not {value!r}")
         return np.float64(value)
@@ -202,6 +208,7 @@ def _evaluate(spec: Any, frame: "pd.DataFrame") -> Any:
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", RuntimeWarning)
         warnings.simplefilter("error", DataMismatchWarning)
         try:
             return model_matrix(spec, frame, context={})

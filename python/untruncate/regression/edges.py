@@ -1,32 +1,16 @@
-"""Learning limits on the response that are constant or linear in the covariates.
+"""Limits on the response that are constant or linear in the covariates."""
 
-Given x, a halfspace in (x, y) is a limit on y, so nothing is assumed about the covariates. The
-likelihood rises as the limit closes in on the rows, fastest where the chance of lying just at the
-limit is greatest. The best edge is therefore the facet of the rows' convex hull under the mean of
-x weighted by that hazard. To pass over strays, a plane is first let through 2% of the rows and
-then lowered in stages, leaving behind the rows that are too deep to be explained.
-"""
-
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats, Ints
-from untruncate._native import core
-from untruncate.errors import EstimationError
+from untruncate._arrays import Bools, Floats
 from untruncate.regression.likelihood import (
     Model,
     Rows,
-    first_dependent,
-    fit_rows,
-    maximise,
-    spread_rows,
     within_limits,
 )
-
-_SEARCH_ROWS = 8000
+from untruncate.sets import Box, Everything, Halfspace, Polytope, Set
 
 
 @dataclass(frozen=True)
@@ -83,252 +67,23 @@ def restricted(edges: tuple[Edge, ...], rows: Rows, kept: Bools | None = None) -
     return rows.limited(*limits_of(edges, rows))
 
 
-def learn_edges(rows: Rows, plain: Model, *, sloped: bool, most: int) -> Trial:
-    """Adds up to `most` sharp edges to the least-squares model `plain` while they pay."""
-    few = _subsample(rows)
-    best = _judge((), rows, plain)
-    for _ in range(most):
-        found, failure = [], None
-        for side in (1, -1):
-            for tilted in (False, True)[: 1 + (sloped and rows.covariates.shape[1] > 0)]:
-                try:
-                    found.append(_best_addition(best, rows, few, side, tilted))
-                except EstimationError as error:
-                    failure = error
-        better = [trial for trial in found if trial is not None and trial.score > best.score]
-        if not better:
-            if failure is not None:
-                raise failure
-            break
-        best = max(better, key=lambda trial: trial.score)
-        if len(best.edges) > 1:
-            best = _revisit(best, rows)
-    return best
+def edges_as_set(edges: tuple[Edge, ...], rows: Rows) -> Set:
+    """Over the columns [X, y]."""
+    if not edges:
+        return Everything()
+    if all(edge.n_params == 1 for edge in edges):
+        lower, upper = limits_of(edges, rows)
+        return limits_as_box(lower[0, 0], upper[0, 0], rows.covariates.shape[1])
+    normals = np.array([edge.side * np.append(-edge.slopes, 1) for edge in edges])
+    offsets = [edge.side * (edge.offset - rows.centre[:-1] @ edge.slopes) for edge in edges]
+    return Halfspace(normals[0], offsets[0]) if len(edges) == 1 else Polytope(normals, offsets)
 
 
-def _subsample(rows: Rows) -> Rows:
-    few = rows.thinned(max(_SEARCH_ROWS, 200 * rows.covariates.shape[1]))
-    if len(few) < len(rows):
-        try:
-            fit_rows(few, ("",) * (rows.covariates.shape[1] + rows.intercept))
-        except (ValueError, EstimationError):
-            return rows  # It missed a rare level.
-    return few
+def limits_as_box(lower: float, upper: float, n_covariates: int) -> Box:
+    anything = np.full(n_covariates, np.inf)
+    return Box(np.append(-anything, lower), np.append(anything, upper))
 
 
-def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, tilted: bool) -> Trial | None:
-    """Raises EstimationError if there is a sharp edge within which no Gaussian model fits."""
-    if not tilted and any(edge.side == side and edge.n_params == 1 for edge in base.edges):
-        return None
-    search = _Search(few if tilted else rows, base, side, tilted)
-    if not search.feasible:
-        return None
-    trials = [search.run(pull) for pull in search.starts()]
-    best = max(trials, key=lambda trial: trial.score)
-    if tilted and len(few) < len(rows):
-        penalty = _penalty(best.edges[-1], len(few))
-        if -np.inf < best.score < _judge(base.edges, few, base.model).score - penalty / 2:
-            return None
-        best = _Search(rows, base, side, tilted).resume(best)
-    if not _is_sharp(best, rows):
-        return None
-    if best.score == -np.inf:
-        maximise(restricted(best.edges, rows).sums, base.model)
-    return best
-
-
-def _revisit(trial: Trial, rows: Rows) -> Trial:
-    """Refits or drops the earlier edges, placed under a model that lacked the latest."""
-    for _ in trial.edges[1:]:
-        first, others = trial.edges[0], Trial(trial.edges[1:], trial.model, trial.score)
-        trial = Trial((*others.edges, first), trial.model, trial.score)
-        again = _Search(rows, others, first.side, first.n_params > 1).resume(trial)
-        trial = max(trial, again, key=lambda option: option.score)
-    for spare in trial.edges[:-1]:
-        fewer = tuple(edge for edge in trial.edges if edge is not spare)
-        with suppress(EstimationError):
-            model = maximise(restricted(fewer, rows).sums, trial.model, tolerance=1e-6)[0]
-            trial = max(trial, _judge(fewer, rows, model), key=lambda option: option.score)
-    return trial
-
-
-class _Search:
-    """Places one more edge among the rows that are inside those of `base`."""
-
-    def __init__(self, rows: Rows, base: Trial, side: int, tilted: bool) -> None:
-        self.all_rows, self.base, self.side = rows, base, side
-        self.rows = rows.take(inside(base.edges, rows))
-        covariates = self.rows.covariates - rows.centre[:-1]
-        self.columns = _edge_columns(covariates) if tilted else np.empty(0, np.intp)
-        chosen = covariates[:, self.columns]
-        self.shift, self.scale = chosen.mean(axis=0), chosen.std(axis=0)
-        self.features = np.ones((len(chosen), 1 + len(self.columns)), order="F")
-        self.features[:, 1:] = (chosen - self.shift) / self.scale
-        self.feasible = len(chosen) >= 10 * self.features.shape[1]
-        self.feasible &= not tilted or len(self.columns) > 0
-
-    def starts(self) -> Iterator[Floats]:
-        """Guesses of where in x the edge bites: everywhere, or where the residuals are narrow."""
-        yield np.ones(len(self.rows))
-        if len(self.columns):
-            squares = (self.rows.response - self.rows.fitted(self.base.model)) ** 2
-            trend = self.features @ np.linalg.lstsq(self.features, squares)[0]
-            narrow = (trend.mean() - trend) / (trend.std() + 1e-300)
-            yield np.exp(1.5 * np.minimum(narrow, 2))
-            if self.base.edges:
-                yield np.exp(1.5 * np.minimum(-narrow, 2))
-
-    def run(self, pull: Floats) -> Trial:
-        slopes = np.zeros(self.rows.covariates.shape[1])
-        slopes[self.columns] = self.base.model.coefficients[self.rows.intercept :][self.columns]
-        edge = Edge(self.side, float(self.rows.response.mean()), slopes)
-        return self._descend(edge, self.base.model, pull, settling=3 if len(self.columns) else 0)
-
-    def resume(self, trial: Trial) -> Trial:
-        edge = trial.edges[-1]
-        pull = self._hazards(edge, trial.model) + 1e-300
-        return self._descend(edge, trial.model, pull, settling=0)
-
-    def _descend(self, edge: Edge, model: Model, pull: Floats, settling: int) -> Trial:
-        count = max(0.02 * len(self.rows), 3 * self.features.shape[1])
-        candidates = np.arange(len(self.rows))
-        while True:
-            pull = np.minimum(pull, 50 * pull.mean()) + 1e-6 * pull.mean()
-            share = pull[candidates] / pull[candidates].sum()
-            allowed = min(count, 0.5 / share.max())
-            edge = self._lower(edge, candidates, allowed * share)
-            edges = (*self.base.edges, edge)
-            try:
-                model = maximise(restricted(edges, self.rows).sums, model, tolerance=1e-6)[0]
-                fitted = True
-            except EstimationError:
-                fitted = False
-            if count < 1:
-                return (
-                    _judge(edges, self.all_rows, model) if fitted else Trial(edges, model, -np.inf)
-                )
-            pull = self._hazards(edge, model) + 1e-300
-            if (settling := settling - 1) < 0:
-                candidates = np.flatnonzero(~self._strays(edge, model, pull, allowed))
-                count = allowed / 4
-
-    def _lower(self, edge: Edge, candidates: Ints, shares: Floats) -> Edge:
-        """The frontier with about `shares.sum()` candidates beyond it, sought among the nearest."""
-        unit = self.base.model.sigma
-        features, heights = self.features[candidates], edge.depth(self.rows)[candidates] / unit
-        pull, size = shares @ features, int(8 * shares.sum()) + 100 * features.shape[1]
-        while True:
-            near = np.argpartition(heights, size)[:size] if size < len(heights) else slice(None)
-            size *= 4
-            try:
-                move, _ = core.lower_frontier(features[near], heights[near], pull)
-            except EstimationError:
-                if isinstance(near, slice):
-                    raise
-                continue
-            beyond = heights - features @ move < -1e-9
-            if beyond.sum() == beyond[near].sum():
-                break
-        change = self.side * unit * move
-        slopes = edge.slopes.copy()
-        slopes[self.columns] += change[1:] / self.scale
-        moved = Edge(
-            self.side, edge.offset + change[0] - change[1:] @ (self.shift / self.scale), slopes
-        )
-        # Leave the rows that the plane passes through on the inside, whatever the rounding.
-        if not slopes.any():
-            nearest = np.abs(self.rows.response - moved.offset).argmin()
-            return Edge(self.side, float(self.rows.response[nearest]), slopes)
-        return moved.moved(-1e-9 * unit - 8 * np.spacing(abs(moved.offset)))
-
-    def _hazards(self, edge: Edge, model: Model) -> Floats:
-        """Each inside row's density at the edge, up to a factor."""
-        z = (edge.at(self.rows) - self.rows.fitted(model)) / model.sigma
-        logs = -(z**2) / 2 - _log_mass((*self.base.edges, edge), self.rows, model)
-        depth = edge.depth(self.rows)
-        counted = (depth >= 0) & np.isfinite(logs)
-        for other in self.base.edges:
-            counted &= (other.side != edge.side) | (other.depth(self.rows) > depth)
-        return np.exp(np.where(counted, logs, -np.inf) - logs.max(where=counted, initial=-1e300))
-
-    def _strays(self, edge: Edge, model: Model, pull: Floats, allowed: float) -> Bools:
-        """Rows so far beyond the edge that many more than `allowed` would lie in between."""
-        depth = edge.depth(self.rows)
-        beyond = np.flatnonzero(depth < 0)
-        kept = np.flatnonzero(depth >= 0)
-        some = self.rows.take(kept[spread_rows(len(kept), 1000)])
-        distances = model.sigma * np.geomspace(1e-5, 10, 20)
-        masses = np.array(
-            [
-                _log_mass((*self.base.edges, edge.moved(-gap)), some, model)
-                for gap in [0, *distances]
-            ]
-        )
-        masses = masses[:, np.isfinite(masses[0])]
-        expected = len(kept) * np.expm1(np.minimum(masses[1:] - masses[0], 20)).mean(axis=1)
-        between = np.exp(
-            np.interp(np.log(-depth[beyond]), np.log(distances), np.log(expected + 1e-9))
-        )
-        # The plane is less certain where the edge has few rows.
-        spread = (self.features.T * pull) @ self.features / pull.sum()
-        spread += 1e-6 * np.eye(len(spread))
-        outer = self.features[beyond]
-        leverage = (outer * np.linalg.solve(spread, outer.T).T).sum(axis=1)
-        strays = np.zeros(len(depth), bool)
-        strays[beyond] = between > 1.5 * allowed + 4 * np.sqrt(allowed * leverage) + 5 * leverage
-        return strays
-
-
-def _edge_columns(covariates: Floats) -> Ints:
-    """Those that vary over enough rows to tilt an edge, and that the others do not reproduce."""
-    usual = np.median(covariates[spread_rows(len(covariates), 1001)], axis=0)
-    columns = np.flatnonzero((covariates != usual).sum(axis=0) >= 10)
-    centred = covariates - covariates.mean(axis=0)
-    gram = centred.T @ centred
-    while (found := first_dependent(gram[np.ix_(columns, columns)])) is not None:
-        columns = np.delete(columns, found[0])
-    return columns
-
-
-def _penalty(edge: Edge, n: int) -> float:
-    """With no edge at all, each free coefficient of a hull's facet still gains about one."""
-    return 2 + edge.n_params * max(np.log(n) / 2, 3)
-
-
-def _judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
-    """Strays count as rows that had a small, constant chance of passing."""
-    kept = inside(edges, rows)
-    sums = restricted(edges, rows, kept).sums(model)
-    score = sums.loglik - sum(_penalty(edge, len(rows)) for edge in edges)
-    if not kept.all():
-        strays = rows.take(~kept)
-        leak = min(len(strays) / max(sums.population - sums.weight, 1e-9), 1)
-        log_mass = _log_mass(edges, strays, model)
-        score += strays.unlimited().sums(model).loglik - len(strays)
-        score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
-    return Trial(edges, model, score)
-
-
-def _is_sharp(trial: Trial, rows: Rows) -> bool:
-    """Whether the rows stop abruptly at the last edge. A short tail of skewed noise only fades."""
-    *others, edge = trial.edges
-    rows = rows.take(inside(tuple(others), rows))
-    depth = edge.depth(rows)
-    within = depth[depth >= 0]
-    count = min(max(len(within) // 200, 15 + 3 * edge.n_params), len(within) // 2)
-    reach = max(np.partition(within, count)[count], 1.01 * rows.step)
-    near = (within <= reach).sum()
-    if ((depth < 0) & (depth >= -reach)).sum() > 0.1 * near:
-        return False
-    if reach < 0.03 * trial.model.sigma:
-        return True
-    some = rows.take(depth >= 0).thinned(_SEARCH_ROWS)
-    log_shares = _log_mass((*others, edge.moved(reach)), some, trial.model)
-    log_shares -= _log_mass(trial.edges, some, trial.model)
-    expected = -len(within) * np.nanmean(np.expm1(log_shares))
-    return near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected)
-
-
-def _log_mass(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Floats:
+def log_masses(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Floats:
     rows = rows.limited(*limits_of(edges, rows))
     return within_limits(rows.lower, rows.upper, rows.fitted(model), model.sigma)[0]

@@ -9,6 +9,7 @@ import numpy as np
 from untruncate._arrays import Floats, Names
 from untruncate._native import core
 from untruncate.errors import EstimationError
+from untruncate.rounding import between_cells
 
 #: Rows in the subsample whose fit starts that of a much longer table.
 _PILOT_ROWS = 5000
@@ -33,7 +34,7 @@ class Sums(NamedTuple):
     population_gradient: Floats
 
     def merge(self, other: "Sums") -> "Sums":
-        return Sums(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator,arg-type]
+        return Sums(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
 
 
 #: Sums all rows under a model, wherever the rows are kept.
@@ -79,7 +80,8 @@ class Rows:
     def limited(self, lower: Floats, upper: Floats) -> "Rows":
         """With these closed limits on the response as it was recorded."""
         if self.step:
-            lower, upper = cell_limits(lower, upper, self.response[0], self.step)
+            grid = np.array(self.response[0]), np.array(self.step)
+            lower, upper = between_cells(lower, *grid), -between_cells(-upper, -grid[0], grid[1])
         return replace(self, lower=lower, upper=upper)
 
     def unlimited(self) -> "Rows":
@@ -107,17 +109,10 @@ class Rows:
 
 
 def spread_rows(count: int, size: int) -> Any:
-    """An index of about `size` of `count` rows. Steps of the golden ratio follow no period."""
+    """An index of up to `size` of `count` rows, evenly spread."""
     if count <= size:
         return slice(None)
-    return np.sort((np.arange(size) * 0.6180339887498949 % 1 * count).astype(np.intp))
-
-
-def cell_limits(lower: Floats, upper: Floats, origin: float, step: float) -> tuple[Floats, Floats]:
-    """Limits on a rounded value as limits on the value before rounding."""
-    first = np.ceil((lower - origin) / step - 1e-4) - 0.5
-    last = np.floor((upper - origin) / step + 1e-4) + 0.5
-    return origin + first * step, origin + last * step
+    return core.spread_rows(np.arange(count, dtype=np.float64)[:, None], size)[:, 0].astype(np.intp)
 
 
 def within_limits(
@@ -148,7 +143,7 @@ def fit_rows(rows: Rows, terms: Names) -> tuple[Model, Sums]:
             start, _ = fit_rows(rows.thinned(_PILOT_ROWS), terms)
             # A subsample with a finite maximum proves one for all rows, so steps shrink
             # quadratically and the one after a loose tolerance is exact enough.
-            return maximise(rows.sums, start, tolerance=1e-11)
+            return maximise(rows.sums, start, tolerance=1e-9)
         except (ValueError, EstimationError):
             pass  # The subsample may have missed a rare level; all rows decide.
     spread = float(np.abs(rows.response - rows.centre[-1]).mean())
@@ -164,7 +159,7 @@ def first_dependent(gram: Floats) -> tuple[int, Floats] | None:
     rest = cosines.copy()
     for j in range(len(gram)):
         if rest[j, j] < 1e-12:
-            return j, np.linalg.solve(cosines[:j, :j], cosines[:j, j])
+            return j, np.linalg.solve(cosines[:j, :j], cosines[:j, j]).astype(np.float64)
         rest[j + 1 :, j + 1 :] -= np.outer(rest[j + 1 :, j], rest[j + 1 :, j] / rest[j, j])
     return None
 

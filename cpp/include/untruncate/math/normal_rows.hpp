@@ -21,7 +21,8 @@ struct NormalRows {
     }
     const auto sum = [&](Index k) { return sums_.col(k).array(); };
     mass_ = sum(kSteps) + sum(kTails);
-    log_mass = mass_.log();
+    log_mass = mass_.max(1e-300);
+    for (Index i = 0; i < n; ++i) log_mass[i] = quick_log(log_mass[i]);
     limit_ = mass_.inverse();
     // By parts, E z^(k+1) = k E z^(k-1) + (edge terms in z^k) / mass.
     mean_z = sum(0) * limit_;
@@ -41,24 +42,21 @@ struct NormalRows {
   static constexpr double kFar = 15;
 
   void add_edge(const ConstArray& limits, double sign) {
-    const auto sum = [&](Index k) { return sums_.col(k).array(); };
     if (limits.maxCoeff() <= -kFar) return;
-    if (limits.minCoeff() >= kFar) return void(sum(kSteps) -= sign);
-    const Array z = limits.max(-kFar).min(kFar);
-    Array term = sign * kInverseSqrtTwoPi * (-0.5 * z.square()).exp();
-    const double* __restrict at = z.data();
-    const double* __restrict pdf = term.data();
-    double* __restrict steps = &sums_(0, kSteps);
-    double* __restrict tails = &sums_(0, kTails);
-    double* __restrict sizes = &sums_(0, kTailSizes);
+    if (limits.minCoeff() >= kFar) return void(sums_.col(kSteps).array() -= sign);
+    const double* __restrict in = limits.data();
+    double* __restrict out = sums_.data();
 #pragma GCC ivdep
-    for (Index i = 0, n = z.size(); i < n; ++i) {
-      const double tail = pdf[i] * mills_ratio(std::abs(at[i]));
-      steps[i] -= at[i] > 0 ? sign : 0.0;
-      tails[i] += at[i] > 0 ? tail : -tail;
-      sizes[i] += std::abs(tail);
+    for (Index i = 0, n = limits.size(); i < n; ++i) {
+      const double above = in[i] > -kFar ? in[i] : -kFar, z = above < kFar ? above : kFar;
+      const double pdf = sign * kInverseSqrtTwoPi * quick_exp(-0.5 * z * z);
+      const double tail = pdf * mills_ratio(std::abs(z));
+      out[i] += pdf, out[n + i] += pdf * z;
+      out[2 * n + i] += pdf * z * z, out[3 * n + i] += pdf * z * z * z;
+      out[kSteps * n + i] -= z > 0 ? sign : 0.0;
+      out[kTails * n + i] += z > 0 ? tail : -tail;
+      out[kTailSizes * n + i] += std::abs(tail);
     }
-    for (Index k = 0; k < 4; ++k, term *= z) sum(k) += term;
   }
 
   /// Far out or on narrow intervals the closed forms cancel, so integrate about the densest point.

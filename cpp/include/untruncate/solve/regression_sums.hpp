@@ -1,6 +1,7 @@
 #pragma once
 
 #include "untruncate/core/blocks.hpp"
+#include "untruncate/core/errors.hpp"
 #include "untruncate/math/normal_rows.hpp"
 
 namespace untruncate {
@@ -56,6 +57,40 @@ struct RegressionSums {
   }
 };
 
+namespace detail {
+
+/// Writes left' right on and below the diagonal. Tiles of 3 by 3 sums stay in registers, which for
+/// so few columns is twice as fast as dot products or a GEMM.
+inline void lower_products(const Matrix& left, const Matrix& right, Matrix& out) {
+  using Lanes = Eigen::Array4d;
+  const Index n = left.rows(), whole = n - n % 4;
+  for (Index j = 0; j < right.cols(); j += 3) {
+    for (Index i = j; i < left.cols(); i += 3) {
+      // A tile that overhangs the matrix repeats its last column.
+      Index rows[3], cols[3];
+      const double *a[3], *b[3];
+      Lanes sums[9];
+      for (int k = 0; k < 3; ++k) {
+        a[k] = &left(0, rows[k] = std::min(i + k, left.cols() - 1));
+        b[k] = &right(0, cols[k] = std::min(j + k, right.cols() - 1));
+      }
+      for (Lanes& sum : sums) sum.setZero();
+      for (Index r = 0; r < whole; r += 4) {
+#pragma GCC unroll 9
+        for (int k = 0; k < 9; ++k) sums[k] += Lanes::Map(a[k / 3] + r) * Lanes::Map(b[k % 3] + r);
+      }
+#pragma GCC unroll 9
+      for (int k = 0; k < 9; ++k) {
+        double total = sums[k].sum();
+        for (Index r = whole; r < n; ++r) total += a[k / 3][r] * b[k % 3][r];
+        out(rows[k / 3], cols[k % 3]) = total;
+      }
+    }
+  }
+}
+
+}  // namespace detail
+
 /// The terms of the conditional likelihood for one block of rows at a time.
 class RegressionBlock {
  public:
@@ -103,7 +138,8 @@ class RegressionBlock {
   void add_to(RegressionSums& sums) const {
     const Index p = design.cols();
     // The cap keeps the sums finite when a row had almost no chance.
-    const Array inverse_mass = (-seen.log_mass).min(300.0).exp();
+    Array inverse_mass = (-seen.log_mass).min(300.0);
+    for (Index i = 0; i < inverse_mass.size(); ++i) inverse_mass[i] = quick_exp(inverse_mass[i]);
     const Array stands_for = weights * inverse_mass;
     sums.weight += weights.sum();
     sums.log_likelihood += (weights * log_likelihood).sum();
@@ -112,17 +148,16 @@ class RegressionBlock {
     sums.score[p] += (weights * residual_q).sum();
     sums.information(p, p) += (weights * var_q).sum();
     sums.population_gradient[p] -= (stands_for * (seen.mean_q - 0.5)).sum();
-    const Vector pull = weights * residual_z, tie = weights * cov_zq;
-    const Vector growth = stands_for * seen.mean_z;
-    Vector scaled(weights.size());
-    for (Index j = 0; j < p; ++j) {
-      sums.score[j] += design.col(j).dot(pull);
-      sums.information(p, j) += design.col(j).dot(tie);
-      sums.population_gradient[j] -= design.col(j).dot(growth);
-      scaled = design.col(j).array() * weights * var_z;
-      sums.information.col(j).segment(j, p - j).noalias() +=
-          design.rightCols(p - j).transpose() * scaled;
-    }
+    // The weighted design, and then the three columns that it is multiplied with besides itself.
+    Matrix factors(design.rows(), p + 3), products = Matrix::Zero(p + 3, p);
+    factors.col(p) = weights * var_z;
+    for (Index j = 0; j < p; ++j) factors.col(j) = design.col(j).cwiseProduct(factors.col(p));
+    factors.col(p) = weights * cov_zq, factors.col(p + 1) = weights * residual_z;
+    factors.col(p + 2) = stands_for * seen.mean_z;
+    detail::lower_products(factors, design, products);
+    sums.information.leftCols(p) += products.topRows(p + 1);
+    sums.score.head(p) += products.row(p + 1);
+    sums.population_gradient.head(p) -= products.row(p + 2);
   }
 
  private:

@@ -1,0 +1,218 @@
+"""`regress`: screen the rows, settle each one's limits, fit, and check the fit."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Bools, frozen
+from untruncate._options import RandomState, one_of, resolve_seed, resolve_threads
+from untruncate.errors import CensoringWarning, MisfitWarning
+from untruncate.estimation import resolve_rule
+from untruncate.families import Settings
+from untruncate.goodness import CHECKED_ROWS, FitCheck
+from untruncate.learners import AutoLearner, Learner
+from untruncate.regression import limits, routes
+from untruncate.regression.check import gain_on_log_scale, typical_rows
+from untruncate.regression.design import Design, from_arrays, from_formula
+from untruncate.regression.edges import limits_as_box
+from untruncate.regression.result import Regression
+from untruncate.regression.routes import Options, Outcome
+from untruncate.regression.screening import Data, Screened, screen
+from untruncate.sets import Set
+
+#: Rows that a result keeps for its plot.
+_PLOTTED_ROWS = 1500
+
+
+def regress(
+    y: Any,
+    X: Any = None,
+    *,
+    lower: Any = None,
+    upper: Any = None,
+    within: Any = "auto",
+    covariates: str = "auto",
+    intercept: bool = True,
+    cov_type: str | None = None,
+    cluster: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    resolution: Any = "auto",
+    nan_policy: str | None = None,
+    outside: str = "raise",
+    check: bool = True,
+    rng: RandomState = 0,
+    n_threads: int | None = None,
+) -> Regression:
+    """Recovers a linear model with Gaussian noise from rows that were recorded selectively.
+
+    Args:
+        y: A formula such as "hours ~ kids + C(region)", or the response.
+        X: The formula's table, or the covariates.
+        lower, upper: Known limits on the response: numbers, a value per row, or column names.
+        within: Otherwise the rule over the columns [X, y]: a set or a function if it is known; its
+            shape ("box", "halfspace", "polytope", "polynomial"), "auto" or a learner if not.
+        covariates: "any" assumes nothing about them. "gaussian" fits them jointly with the
+            response, which is more precise when the rule involves them. "auto" does so only if they
+            pass its tests.
+        intercept: Whether to add one to an array `X`. A formula says so itself.
+        cov_type: "model", "robust" or "cluster". By default "cluster" if `cluster` is given,
+            "robust" under survey weights, and else "model".
+        cluster: A label per row, or a column name.
+        weights: Survey weights, or a column name.
+        freq_weights: How many times each row was seen, or a column name.
+        resolution: The step that the response was rounded to, "auto", or None for exact values.
+        nan_policy: "raise" or "omit". By default a formula omits incomplete rows and arrays raise.
+        outside: "raise", or "drop" to leave out the rows that a known rule excludes.
+        check: Whether to test the fit and warn of a misfit.
+        rng: Seeds the joint likelihood's integration points and the check.
+        n_threads: By default, the usable cores. It never changes the result.
+
+    Raises:
+        ValueError, TypeError: For bad input, such as a rank-deficient design.
+        EstimationError: When the likelihood has no finite maximum.
+    """
+    settings = Settings(seed=resolve_seed(rng), n_threads=resolve_threads(n_threads))
+    rule = resolve_rule(within)
+    if (has_limits := lower is not None or upper is not None) and not isinstance(rule, AutoLearner):
+        raise ValueError("give within, or lower and upper, but not both")
+    one_of("covariates", covariates, ("auto", "gaussian", "any"))
+    drop = one_of("outside", outside, ("raise", "drop")) == "drop"
+    cov_type = _resolve_cov_type(cov_type, cluster, weights)
+    given = dict(
+        lower=lower, upper=upper, cluster=cluster, weights=weights, freq_weights=freq_weights
+    )
+    design = _read(
+        y,
+        X,
+        {key: value for key, value in given.items() if value is not None},
+        intercept,
+        nan_policy,
+    )
+    screened = screen(design, resolution, settings.n_threads)
+    options = Options(covariates, cov_type, settings, screened.uncensored)
+    if has_limits:
+        outcome, piles = _within_limits(screened, design, options, drop=drop)
+    else:
+        outcome, piles = _within_rule(screened, rule, options, drop=drop), screened.piles
+    verdict, misfit = _judge(outcome, settings.seed) if check else (None, None)
+    for pile in piles:
+        warnings.warn(str(pile), CensoringWarning, stacklevel=2)
+    if misfit:
+        warnings.warn(misfit, MisfitWarning, stacklevel=2)
+    missing, rows = design.n_given - len(design.response), outcome.data.rows
+    by_row = {
+        key: given[key] if isinstance(given[key], str) else None
+        for key in ("lower", "upper")
+        if np.ndim(design.extras.get(key)) > 0
+    }
+    return Regression(
+        outcome.solution,
+        design.terms,
+        outcome.survival_set,
+        learned=not has_limits and isinstance(rule, Learner),
+        cov_type=cov_type,
+        n_missing=missing,
+        strays=frozen(np.union1d(outcome.strays, screened.data.positions[screened.wild]), np.intp),
+        resolution=rows.step,
+        check=verdict,
+        misfit=misfit,
+        notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
+        + tuple(map(str, piles)),
+        _origin=float(rows.response[0]),
+        _by_row=by_row or None,
+        _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),
+    )
+
+
+def _resolve_cov_type(cov_type: str | None, cluster: Any, weights: Any) -> str:
+    if cov_type is None:
+        return "cluster" if cluster is not None else "model" if weights is None else "robust"
+    if (one_of("cov_type", cov_type, ("model", "robust", "cluster")) == "cluster") != (
+        cluster is not None
+    ):
+        raise ValueError('cluster and cov_type="cluster" go together')
+    if cov_type == "model" and weights is not None:
+        raise ValueError("survey weights need robust or clustered errors; counts are freq_weights")
+    return cov_type
+
+
+def _read(
+    y: Any, X: Any, extras: dict[str, Any], intercept: bool, nan_policy: str | None
+) -> Design:
+    default = "omit" if isinstance(y, str) else "raise"
+    policy = one_of("nan_policy", nan_policy or default, ("raise", "omit"))
+    if not isinstance(y, str):
+        return from_arrays(y, X, extras, intercept=bool(intercept), nan_policy=policy)
+    if not intercept:
+        raise ValueError('a formula drops its intercept by "+ 0", not by intercept=False')
+    return from_formula(y, X, extras, nan_policy=policy)
+
+
+def _usable(screened: Screened) -> Bools:
+    rows, (low, high) = screened.data.rows, screened.uncensored
+    usable = ~screened.wild & (rows.response > low) & (rows.response < high)
+    return usable if rows.weights is None else usable & (rows.weights > 0)
+
+
+def _within_limits(
+    screened: Screened, design: Design, options: Options, *, drop: bool
+) -> tuple[Outcome, list[Any]]:
+    data = screened.data
+    lower, upper = limits.given_limits(*map(design.extras.get, ("lower", "upper")), data.positions)
+    data = data.limited(lower, upper)
+    inside = limits.between(data.rows, design.epsilon)
+    if not drop:
+        limits.require_inside(data, inside, "their limits")
+    used = data.take(inside & _usable(screened))
+    censored, piles = limits.at_own_limit(used)
+    used = used.take(~censored)
+    if used.rows.step and len(used.rows):
+        low, high = limits.without_empty_cells(used.rows)
+        used = replace(used, rows=replace(used.rows, lower=low, upper=high))
+    box = limits_as_box(lower.min(), upper.max(), len(data.terms.covariates))
+    outcome = routes.in_limits(used, box, options)
+    return replace(outcome, strays=data.positions[~inside]), screened.piles + piles
+
+
+def _within_rule(
+    screened: Screened, rule: Set | Learner, options: Options, *, drop: bool
+) -> Outcome:
+    data, usable = screened.data, _usable(screened)
+    if isinstance(rule, Learner):
+        data.take(usable).require_enough()
+        return routes.learned(data.take(usable), rule, options)
+    if rule.dim not in (None, len(data.terms.columns)):
+        raise ValueError(
+            f"the set has dimension {rule.dim}, but must be over the columns {data.terms.columns}"
+        )
+    inside = rule.native(len(data.terms.columns)).contains(data.joined(), data.rows.n_threads)
+    if not drop:
+        limits.require_inside(data, inside, "the known set")
+    used: Data = data.take(inside & usable)
+    used.require_enough()
+    return replace(routes.in_set(used, rule, options), strays=data.positions[~inside])
+
+
+def _judge(outcome: Outcome, seed: int) -> tuple[FitCheck, str | None]:
+    """The check, and what to say if it fails."""
+    verdict, rows = outcome.check(seed), outcome.data.rows
+    gain = -np.inf
+    if verdict.pvalue < 0.05:
+        some = rows.take(typical_rows(rows, CHECKED_ROWS, survey=outcome.data.survey))
+        gain = gain_on_log_scale(replace(some, weights=None), outcome.data.terms.names)
+    # A rival gains this much by chance less often than exp(-gain).
+    if outcome.data.clusters is None and gain > 3 - np.log(verdict.pvalue + 1e-300):
+        verdict = FitCheck(float(np.exp(3 - gain)), verdict.worst)
+    if not verdict.misfit:
+        return verdict, None
+    advice = "Try other terms or a transformed response, and check the rule"
+    if gain > 5:
+        advice = "It fits better on the log scale: take the log of the response and its limits"
+    return verdict, (
+        f"Misfit: the rows do not follow a linear model with Gaussian noise of one variance (p = "
+        f"{verdict.pvalue:.1g}, worst in {verdict.worst}). The correction for truncation rests on "
+        f"that model. {advice}."
+    )

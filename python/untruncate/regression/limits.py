@@ -1,0 +1,69 @@
+"""Known limits on the response: given outright, or read off a set over the columns [X, y]."""
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats
+from untruncate._native import core
+from untruncate.regression.likelihood import Rows
+from untruncate.regression.screening import Data
+from untruncate.results.fit import listed_rows
+from untruncate.screening import PileUp
+from untruncate.sets import Box, Everything, Set
+
+Limits = tuple[Floats, Floats]
+
+
+def given_limits(lower: Floats | None, upper: Floats | None, positions: np.ndarray) -> Limits:
+    low = np.reshape(-np.inf if lower is None else lower, (-1, 1))
+    high = np.reshape(np.inf if upper is None else upper, (-1, 1))
+    if (empty := (low >= high)[:, 0]).any():
+        where = f" in {listed_rows(positions[empty])}" if len(empty) > 1 else ""
+        raise ValueError(f"the lower limit is not below the upper one{where}")
+    return low, high
+
+
+def set_limits(within: Set, columns: Floats, scale: float, n_threads: int) -> Limits:
+    """The values of the last column that keep each row in the set, sought near the row's own."""
+    dim = columns.shape[1]
+    if isinstance(within, Box | Everything):
+        lower, upper = (within if isinstance(within, Box) else Box()).limits(dim)
+        return lower[None, -1:], upper[None, -1:]
+    return core.sections_of(within.native(dim), columns, scale, n_threads)
+
+
+def between(rows: Rows, epsilon: float) -> Bools:
+    """Whether each response is within its limits, up to the precision that it was stored in."""
+    y = rows.response[:, None]
+    slack = 4 * epsilon * np.abs(y)
+    return np.asarray(((y + slack >= rows.lower) & (y - slack <= rows.upper)).any(axis=1))
+
+
+def require_inside(data: Data, inside: Bools, what: str) -> None:
+    if not inside.all():
+        raise ValueError(
+            f"{len(inside) - inside.sum()} of {len(inside)} rows lie outside {what} "
+            f'({listed_rows(data.positions[~inside])}). Check them, or pass outside="drop" to '
+            "leave such rows out"
+        )
+
+
+def at_own_limit(data: Data) -> tuple[Bools, list[PileUp]]:
+    """Rows censored at limits that differ by row, which leave no pile at any one value."""
+    rows, y = data.rows, data.rows.response[:, None]
+    if rows.step or max(len(rows.lower), len(rows.upper)) == 1:
+        return np.zeros(len(y), dtype=bool), []
+    on_limit = np.asarray(((y == rows.lower) | (y == rows.upper)).any(axis=1))
+    ties = len(y) / len(np.unique(y[~on_limit])) if 0 < on_limit.sum() < len(y) else 1
+    if on_limit.sum() < max(5, 0.02 * len(y), 5 * ties):
+        return np.zeros(len(y), dtype=bool), []
+    return on_limit, [PileUp(data.terms.response, None, int(on_limit.sum()))]
+
+
+def without_empty_cells(rows: Rows) -> Limits:
+    """The limits, less an outer cell that is plainly empty: `lower=0` often means above 0."""
+    limits = []
+    for side, ends in ((1, rows.lower), (-1, rows.upper)):
+        cells = side * (rows.response - ends[:, 0]) / rows.step
+        strict = not (cells < 1).any() and (cells < 2).sum() >= 8
+        limits.append(ends + side * rows.step * strict)
+    return limits[0], limits[1]

@@ -1,0 +1,202 @@
+"""The ways from screened rows to a solution: within known limits, a known set, or a learned one."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Ints
+from untruncate.errors import EstimationError
+from untruncate.families import Settings
+from untruncate.goodness import FitCheck
+from untruncate.learners import AutoLearner, BoxLearner, HalfspaceLearner, Learner, PolytopeLearner
+from untruncate.regression import joint
+from untruncate.regression.check import check_regression
+from untruncate.regression.edge_search import learn_edges, working_rows
+from untruncate.regression.edges import edges_as_set, inside, limits_of
+from untruncate.regression.likelihood import fit_rows
+from untruncate.regression.limits import set_limits
+from untruncate.regression.screening import Data
+from untruncate.regression.solution import Solution, score_covariance
+from untruncate.results import Fit
+from untruncate.sets import Box, Everything, Set
+
+#: The shapes that the conditional likelihood can learn: whether edges slope, and how many at most.
+_EDGES: dict[type, dict[str, Any]] = {
+    BoxLearner: {"sloped": False, "most": 2},
+    HalfspaceLearner: {"sloped": True, "most": 1},
+    PolytopeLearner: {"sloped": True, "most": 8},
+    AutoLearner: {"sloped": True, "most": 4},
+}
+#: Below this p-value the edges may have missed something, and a joint search is worth its time.
+_WORTH_SEARCHING = 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    #: "auto", "gaussian" or "any".
+    covariates: str
+    #: "model", "robust" or "cluster".
+    cov_type: str
+    settings: Settings
+    #: The limits that leave out censored rows, whatever else limits the response.
+    uncensored: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    solution: Solution
+    survival_set: Set
+    #: The rows that were fitted, with their limits.
+    data: Data
+    strays: Ints
+
+    def check(self, seed: int, **options: Any) -> FitCheck:
+        rows, data = self.data.rows, self.data
+        model = self.solution.model(rows)
+        return check_regression(
+            rows, model, survey=data.survey, clusters=data.clusters, seed=seed, **options
+        )
+
+
+def in_limits(data: Data, within: Set, options: Options) -> Outcome:
+    """The conditional fit to rows that carry their limits."""
+    rows = data.rows
+    if np.isfinite(options.uncensored).any():
+        lower, upper = options.uncensored
+        rows = replace(
+            rows, lower=np.maximum(rows.lower, lower), upper=np.minimum(rows.upper, upper)
+        )
+    lower, upper = np.broadcast_arrays(rows.lower, rows.upper)
+    rows = replace(rows, lower=np.array(lower), upper=np.array(upper))
+    data = replace(data, rows=rows)
+    data.require_enough()
+    model, sums = fit_rows(rows, data.terms.names)
+    meat = None
+    if options.cov_type != "model":
+        meat = score_covariance(rows, model, survey=data.survey, clusters=data.clusters)
+    return Outcome(Solution.of(rows, model, sums, meat), within, data, np.empty(0, np.intp))
+
+
+def in_set(data: Data, within: Set, options: Options) -> Outcome:
+    """For rows that all lie in the set."""
+    return _sharpened(_conditional_in(data, within, options), within, options)
+
+
+def learned(data: Data, learner: Learner, options: Options) -> Outcome:
+    shape, blocked = _EDGES.get(type(learner)), joint.obstacle(data)
+    if shape is None or options.covariates == "gaussian":
+        return _by_joint_search(data, learner, options)
+    may_search = blocked is None and options.covariates == "auto" and shape["sloped"]
+    try:
+        outcome = _by_edges(data, shape, options)
+    except EstimationError:
+        if may_search:
+            with suppress(EstimationError):
+                return _by_joint_search(data, learner, options)
+        raise
+    seed = options.settings.seed
+    if may_search and (doubt := outcome.check(seed, most=50_000).pvalue) < _WORTH_SEARCHING:
+        with suppress(EstimationError):
+            rival = _by_joint_search(data, learner, options)
+            if rival.check(seed, most=50_000).pvalue > 5 * doubt:
+                return rival
+    return outcome
+
+
+def _conditional_in(data: Data, within: Set, options: Options) -> Outcome:
+    rows = data.rows
+    scale = (
+        1.0 if isinstance(within, Box) else fit_rows(rows.unlimited(), data.terms.names)[0].sigma
+    )
+    limits = set_limits(within, data.joined(), scale, rows.n_threads)
+    return in_limits(data.limited(*limits), within, options)
+
+
+def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
+    rows = data.rows
+    # An edge shows in which rows exist, not in their survey weights.
+    plain = replace(data, rows=replace(rows, weights=None))
+    if rows.weights is not None and not data.survey:
+        counts = np.ceil(rows.weights * min(1.0, 1e6 / rows.weights.sum())).astype(np.intp)
+        plain = replace(plain, rows=plain.rows.take(np.repeat(np.arange(len(rows)), counts)))
+    trial = learn_edges(plain.rows, fit_rows(plain.rows, data.terms.names)[0], **shape)
+    edges, kept = working_rows(trial, plain.rows)
+    if len(kept) != len(rows):
+        kept = inside(edges, rows)
+    used = data.take(kept)
+    outcome = in_limits(
+        used.limited(*limits_of(edges, used.rows)), edges_as_set(trial.edges, rows), options
+    )
+    outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
+    survivors = inside(trial.edges, rows)
+    n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
+    # As in `fit`: each number of an edge is off by about one row's worth of mass.
+    factor = 1 + 4 * sum(edge.n_params for edge in edges) / n_rows
+    solution = replace(outcome.solution, n_rows=n_rows, cov=factor * outcome.solution.cov)
+    return replace(outcome, solution=solution, strays=data.positions[~survivors])
+
+
+def _sharpened(outcome: Outcome, working: Set, options: Options) -> Outcome:
+    """The joint Gaussian's solution in place of the conditional one, where that is sound."""
+    data, told = outcome.data, options.covariates == "gaussian"
+    if told:
+        _require_joint(data, options)
+    elif isinstance(working, Box | Everything) or not _joint_is_open(data, options):
+        return outcome
+    try:
+        fit = joint.fit_jointly(data, working, options.settings)
+    except EstimationError:
+        if told:
+            raise
+        return outcome
+    return _with_joint(outcome, fit, options)
+
+
+def _with_joint(outcome: Outcome, fit: Fit, options: Options) -> Outcome:
+    told = options.covariates == "gaussian"
+    if not told and not (_joint_is_open(outcome.data, options) and joint.looks_gaussian(fit)):
+        return outcome
+    solution = joint.read_off(fit, outcome.solution, outcome.data)
+    return (
+        replace(outcome, solution=solution)
+        if told or joint.agree(solution, outcome.solution)
+        else outcome
+    )
+
+
+def _joint_is_open(data: Data, options: Options) -> bool:
+    plain_errors = options.cov_type == ("robust" if data.survey else "model")
+    uncensored = np.isinf(options.uncensored).all()
+    return options.covariates != "any" and plain_errors and uncensored and not joint.obstacle(data)
+
+
+def _require_joint(data: Data, options: Options) -> None:
+    if not _joint_is_open(data, options):
+        reason = joint.obstacle(data) or "it has no robust or clustered errors and no censoring"
+        raise ValueError(f'covariates="gaussian" cannot be used: {reason}')
+
+
+def _by_joint_search(data: Data, learner: Learner, options: Options) -> Outcome:
+    """Learns the set as `fit` would, which takes the covariates to be Gaussian."""
+    advice = (
+        'Use within="box", "halfspace", "polytope" or "auto", which assume nothing about the '
+        "covariates, or give the set"
+    )
+    if options.covariates == "gaussian":
+        _require_joint(data, options)
+    if reason := joint.obstacle(data) or 'covariates is "any"' * (options.covariates == "any"):
+        raise ValueError(
+            f"this kind of set is learned from a joint Gaussian, but {reason}. {advice}"
+        )
+    fit = joint.fit_jointly(data, learner, options.settings)
+    if fit.check is not None and fit.check.misfit and options.covariates != "gaussian":
+        raise EstimationError(
+            f"this kind of set is learned from a joint Gaussian, which the rows do not follow "
+            f"(worst in {fit.check.worst}). {advice}"
+        )
+    survivors = np.ones(len(data.rows), dtype=bool)
+    survivors[fit.strays] = False
+    outcome = _conditional_in(data.take(survivors), fit.survival_set, options)
+    return _with_joint(replace(outcome, strays=data.positions[~survivors]), fit, options)

@@ -1,0 +1,116 @@
+"""From a design to the rows that are fitted: weights, the grid, wild codes and pile-ups."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Ints
+from untruncate._data import Table
+from untruncate.errors import EstimationError
+from untruncate.regression.design import Design, Terms
+from untruncate.regression.likelihood import Rows, least_squares
+from untruncate.rounding import Grid, resolve_grid
+from untruncate.sample import Sample
+from untruncate.screening import PileUp, Profile, pile_ups, read_sample, wild_rows
+from untruncate.sets import Box
+
+_MOST_TERMS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows with what is known about each besides its values."""
+
+    terms: Terms
+    rows: Rows
+    #: Where each row stood in the caller's table.
+    positions: Ints
+    survey: bool
+    clusters: Floats | None
+
+    def take(self, kept: Bools) -> "Data":
+        if kept.all():
+            return self
+        clusters = None if self.clusters is None else self.clusters[kept]
+        rows, positions = self.rows.take(kept), self.positions[kept]
+        return replace(self, rows=rows, positions=positions, clusters=clusters)
+
+    def limited(self, lower: Floats, upper: Floats) -> "Data":
+        return replace(self, rows=self.rows.limited(lower, upper))
+
+    def joined(self) -> Floats:
+        """The columns [X, y]."""
+        return np.column_stack([self.rows.covariates, self.rows.response])
+
+    def require_enough(self) -> None:
+        needed, rows = len(self.terms.names) + 2, self.rows
+        if (len(rows) if rows.weights is None or self.survey else rows.weights.sum()) < needed:
+            raise ValueError(f"too few rows: {len(rows)} are usable, and this model needs {needed}")
+
+
+@dataclass(frozen=True, eq=False)
+class Screened:
+    """All complete rows, and marks on those to leave out."""
+
+    data: Data
+    wild: Bools
+    piles: list[PileUp]
+    #: The limits on the response that leave the piles out.
+    uncensored: tuple[float, float]
+
+
+def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
+    terms, X, y = design.terms, design.covariates, design.response
+    if len(terms.names) > _MOST_TERMS:
+        raise ValueError(f"the model has {len(terms.names)} terms; the limit is {_MOST_TERMS}")
+    if len(y) == 0:
+        raise ValueError(f"too few rows: none of the {design.n_given} is complete")
+    weights = {key: design.extras.get(key) for key in ("weights", "freq_weights")}
+    table = Table(y[:, None], (terms.response,), True, design.epsilon)
+    response, profile, _ = read_sample(table, **weights, resolution=resolution)
+    covariates = Sample.plain(X, terms.covariates, n_threads)
+    spans = Profile.of(covariates.preview(512), design.epsilon) if terms.covariates else profile
+    # Medians, which a wild code does not move.
+    centre = np.append(spans.median[: X.shape[1]], profile.median) * terms.intercept
+    rows = Rows(X, y, centre, terms.intercept, weights=response.weights, n_threads=n_threads)
+    positions = np.arange(len(y)) if design.positions is None else design.positions
+    data = Data(terms, rows, positions, response.survey, design.extras.get("cluster"))
+    data.require_enough()
+    suspects = np.zeros(len(y), dtype=bool)
+    for sample, own in [(response, profile), (covariates, spans)][: 1 + bool(terms.covariates)]:
+        # Finding no far cell at all is quicker than finding each column's range.
+        reach = np.where(own.spread > 0, 8 * own.spread, np.inf)
+        usual = sample.inside(Box(own.median - reach, own.median + reach)).all()
+        if not usual and (far := wild_rows(sample, own)) is not None:
+            suspects |= far
+    wild = suspects
+    if suspects.any() or (profile.step[0] and not response.grid and resolution is not None):
+        fitted, sigma = _rough_fit(data, ~suspects)
+        # A far value is real if the line accounts for it, though truncation has flattened the line.
+        ends = np.sort(np.outer([0.5, 5], fitted - profile.median), axis=0) + profile.median
+        wild = suspects & ((y < ends[0] - 8 * sigma) | (y > ends[1] + 8 * sigma))
+        if isinstance(resolution, str):
+            # The grid matters by its size beside the noise, not beside the response's spread.
+            found, spread = Grid(profile.step, profile.origin), np.minimum(profile.spread, sigma)
+            grid = resolve_grid("auto", found, rows=table.values, names=table.names, spread=spread,
+                                count=response.moments.weight)  # fmt: skip
+            response = response.on_grid(grid)
+    if wild.any():
+        response = response.only(~wild)
+        profile = Profile.of(response.preview(2048), design.epsilon)
+    box, piles = pile_ups(response, profile)
+    uncensored = (-np.inf, np.inf) if box is None else (box.lower[0], box.upper[0])
+    data = replace(data, rows=replace(rows, step=float(response.grid.step[0])))
+    return Screened(data, wild, piles, uncensored)
+
+
+def _rough_fit(data: Data, trusted: Bools) -> tuple[Floats, float]:
+    """Each row's mean and the noise, by least squares on the trusted rows if that is possible."""
+    rows = data.rows.take(trusted)
+    spread = float(np.abs(rows.response - rows.centre[-1]).mean())
+    try:
+        model = least_squares(rows.sums, data.terms.names, spread or 1.0)
+    except (ValueError, EstimationError):
+        return np.zeros(len(trusted)), np.inf
+    return data.rows.fitted(model), model.sigma

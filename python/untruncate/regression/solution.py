@@ -1,0 +1,78 @@
+"""Coefficients in the data's units with their covariance, from either likelihood."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate.regression.likelihood import Model, Rows, Sums
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    #: The intercept if there is one, the slopes, and sigma.
+    values: Floats
+    cov: Floats
+    #: Of y given x and its limits.
+    loglik: float
+    n_rows: float
+    log_mass: float
+    log_mass_stderr: float
+    #: "conditional" or "joint".
+    likelihood: str = "conditional"
+
+    @staticmethod
+    def of(rows: Rows, model: Model, sums: Sums, meat: Floats | None = None) -> "Solution":
+        """Only the centre and the intercept of `rows` are read, so any chunk will do.
+
+        `meat` is the covariance of the summed scores, if not the model's own.
+        """
+        sizes = np.sqrt(np.outer(*[sums.information.diagonal()] * 2))
+        natural = np.linalg.inv(sums.information / sizes) / sizes
+        if meat is not None:
+            natural = natural @ meat @ natural
+        values = np.append(*model)
+        jacobian = model.sigma * np.eye(len(values))
+        jacobian[-1, -1] /= 2
+        if rows.intercept:
+            values[0] += rows.centre[-1] - rows.centre[:-1] @ values[1:-1]
+            jacobian[0, 1:-1] = -model.sigma * rows.centre[:-1]
+        gradient = sums.population_gradient / sums.population
+        # The scatter of the count itself, less the part that a constant chance would also have.
+        mass = sums.weight / sums.population
+        uneven = sums.population_variance / sums.population**2 - (1 - mass) / sums.weight
+        stderr = np.sqrt(max(gradient @ natural @ gradient, 0) + max(uneven, 0))
+        log_mass = float(np.log(mass)) if mass < 1 - 1e-12 else 0.0
+        cov = jacobian @ natural @ jacobian.T
+        return Solution(values, cov, sums.loglik, sums.weight, log_mass, float(stderr))
+
+    def model(self, rows: Rows) -> Model:
+        """In the centred variables of `rows`."""
+        coefficients = self.values[:-1].copy()
+        if rows.intercept:
+            coefficients[0] -= rows.centre[-1] - rows.centre[:-1] @ coefficients[1:]
+        return Model(coefficients, float(self.values[-1]))
+
+    def inflated(self, factor: float) -> "Solution":
+        return replace(self, cov=factor * self.cov)
+
+
+def score_covariance(rows: Rows, model: Model, *, survey: bool, clusters: Floats | None) -> Floats:
+    """The meat of the sandwich. Without clusters, those of different chunks add."""
+    scores = rows.scores(model)
+    if rows.weights is not None:
+        # A row seen w times is w independent rows; a survey weight scales a single one.
+        scores *= (rows.weights if survey or clusters is not None else np.sqrt(rows.weights))[
+            :, None
+        ]
+    if clusters is None:
+        return scores.T @ scores
+    totals = cluster_totals(scores, clusters)
+    if len(totals) < 2:
+        raise ValueError("clustered standard errors need at least two clusters")
+    return totals.T @ totals * (len(totals) / (len(totals) - 1))
+
+
+def cluster_totals(values: Floats, clusters: Floats) -> Floats:
+    which = np.unique(clusters, return_inverse=True)[1]
+    return np.column_stack([np.bincount(which, column) for column in values.T])

@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from scipy import optimize
+
+import untruncate as ut
+from untruncate._native import core
+
+pytestmark = pytest.mark.filterwarnings("error::untruncate.UntruncateWarning")
+TRUTH = np.array([0.3, 0.8, -0.5, 0.4, 1.0])
+CUT = ut.Halfspace([-1, 0.5, 0, 1], 0)
+
+
+def population(n, *, gaussian=True, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 3))
+    if not gaussian:
+        X[:, 0], X[:, 1] = X[:, 0] > 0, np.exp(X[:, 1] / 2)
+    return np.column_stack([X, TRUTH[0] + X @ TRUTH[1:4] + rng.normal(size=n)])
+
+
+def regress(Z, **options):
+    return ut.regress(Z[:, -1], Z[:, :-1], **options)
+
+
+def assert_recovers(reg):
+    # Four standard errors: one chance in 3,000 over five parameters.
+    assert np.abs((reg.params - TRUTH) / reg.stderr).max() < 4
+
+
+@pytest.mark.parametrize("within", [CUT, "halfspace", "auto"])
+@pytest.mark.parametrize("gaussian", [True, False])
+def test_the_joint_likelihood_is_used_only_for_gaussian_covariates(within, gaussian):
+    Z = population(12_000, gaussian=gaussian)
+    reg = regress(Z[CUT.contains(Z)], within=within)
+    assert reg.likelihood == ("joint" if gaussian else "conditional")
+    assert_recovers(reg)
+    assert np.mean(reg.survival_set.contains(Z) != CUT.contains(Z)) < 0.005
+
+
+def test_skewed_continuous_covariates_are_not_taken_for_gaussian():
+    Z = population(12_000)
+    Z[:, -1] += 0.8 * (np.exp(Z[:, 0] / 3) - Z[:, 0])
+    Z[:, 0] = np.exp(Z[:, 0] / 3)
+    reg = regress(Z[CUT.contains(Z)], within="halfspace")
+    assert reg.likelihood == "conditional"
+    assert_recovers(reg)
+
+
+def test_joint_errors_equal_least_squares_when_nothing_is_cut():
+    Z = population(2000) + 5
+    joint, plain = (regress(Z, within=None, covariates=kind) for kind in ("gaussian", "any"))
+    np.testing.assert_allclose(joint.params, plain.params, rtol=1e-9)
+    np.testing.assert_allclose(joint.cov_params(), plain.cov_params(), rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "within",
+    [
+        ut.Ellipsoid([0, 1, 0, 0.5], 6 * np.eye(4)),
+        ut.Oracle(lambda z: np.abs(z[:, 3] - z[:, 2]) > 0.7),
+        ut.Polytope([[1, 0, 0, 1], [0, 1, 0, -1], [0, 0, 1, 0]], [-1, -1, -0.5]),
+    ],
+)
+def test_any_known_set_works_with_any_covariates(within):
+    Z = population(6000, gaussian=False)
+    Z = Z[within.contains(Z)]
+    reg = regress(Z, within=within)
+    assert_recovers(reg)
+    residuals = Z[:, -1] - reg.predict(Z[:, :-1], among="survivors")
+    assert abs(residuals.mean()) < 1e-6  # The intercept's score equation.
+
+
+def test_finds_two_limits_and_none():
+    Z = population(8000, gaussian=False)
+    reg = regress(Z[(Z[:, -1] > -1) & (Z[:, -1] < 2)], within="box")
+    assert_recovers(reg)
+    np.testing.assert_allclose(
+        [reg.survival_set.lower[-1], reg.survival_set.upper[-1]], [-1, 2], atol=0.01
+    )
+    assert isinstance(regress(Z[Z[:, 2] > 0]).survival_set, ut.Everything)
+
+
+def test_finds_a_wedge():
+    Z, wedge = (
+        population(8000, gaussian=False),
+        ut.Polytope([[0, 0, -1, 1], [0, 0, 1, 1]], [-1, -1]),
+    )
+    reg = regress(Z[wedge.contains(Z)])
+    assert len(reg.survival_set.offsets) == 2
+    assert_recovers(reg)
+
+
+def test_a_curved_set_is_learned_jointly_or_refused():
+    Z = population(20_000)[:, [0, 3]]
+    Z = Z[Z[:, 1] > 0.7 * Z[:, 0] ** 2 - 1]
+    reg = regress(Z)
+    assert np.abs((reg.params - [0.3, 0.8, np.sqrt(1.41)]) / reg.stderr).max() < 4
+    with pytest.raises(ValueError, match="'x0' takes only 2 values"):
+        regress(population(500, gaussian=False), within="polynomial")
+
+
+def test_skewed_noise_is_not_taken_for_an_edge():
+    Z = population(20_000, gaussian=False)
+    Z[:, -1] += np.random.default_rng(1).gamma(2, size=len(Z))
+    with pytest.warns(ut.MisfitWarning):
+        assert isinstance(regress(Z).survival_set, ut.Everything)
+
+
+@pytest.mark.parametrize("cut", [CUT, ut.Halfspace([0, 0, 0, 1], 0)])
+def test_strays_and_a_wild_code_change_little(cut):
+    Z = population(16_000, gaussian=False)
+    kept = cut.contains(Z)
+    clean = regress(Z[kept], within="halfspace")
+    kept[:24] = True
+    Z[0, -1] = -999
+    reg = regress(Z[kept], within="halfspace")
+    assert reg.strays[0] == 0 and 5 < len(reg.strays) < 30
+    assert np.abs((reg.params - clean.params) / clean.stderr).max() < 0.5
+
+
+@pytest.mark.parametrize("before_rounding", [False, True])
+@pytest.mark.parametrize("cut", [CUT, ut.Halfspace([0, 0, 0, 1], 0.1)])
+def test_a_learned_edge_allows_for_rounding(cut, before_rounding):
+    Z = population(30_000, gaussian=False)
+    rounded = np.column_stack([Z[:, :-1], np.round(Z[:, -1] * 2) / 2])
+    assert_recovers(
+        regress(rounded[cut.contains(Z if before_rounding else rounded)], within="halfspace")
+    )
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e9)])
+def test_a_learned_edge_does_not_depend_on_units(scale, shift):
+    Z = population(4000, gaussian=False)
+    Z = Z[CUT.contains(Z)]
+    moved, plain = regress(scale * Z + shift, within="halfspace"), regress(Z, within="halfspace")
+    np.testing.assert_allclose(moved.coef, plain.coef, rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [0.5, 7.3])
+def test_the_frontier_solves_its_linear_program(count):
+    rng = np.random.default_rng(2)
+    features = np.column_stack([np.ones(200), rng.normal(size=200), rng.integers(2, size=200)])
+    heights, pull = np.round(rng.exponential(size=200), 1), count * features.mean(axis=0)
+    plane, _ = core.lower_frontier(features, heights, pull)
+    dual = optimize.linprog(heights, A_eq=features.T, b_eq=pull, bounds=(0, 1))
+    value = pull @ plane - np.maximum(features @ plane - heights, 0).sum()
+    assert value == pytest.approx(dual.fun, abs=1e-8)  # Its jitter is 1e-11 a row.
