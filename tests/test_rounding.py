@@ -35,8 +35,8 @@ def test_matches_the_exact_interval_likelihood(step):
     mean, sd = optimize.minimize(loss, [0, 1], method="Nelder-Mead", tol=1e-9).x
     fit = ut.fit(values, within=ut.Box(0), freq_weights=counts)
     assert fit.resolution[0] == step
-    # The fit is exact up to terms in step**4, which stay under a fifth of the sampling error here.
-    assert np.all(np.abs(fit.params - [mean, sd**2]) < 0.2 * fit.stderr)
+    # The fit is exact up to terms in step**4; ignoring the rounding is off by about step**2 / 4.
+    np.testing.assert_allclose(fit.params, [mean, sd**2], atol=0.02 * step**4 + 1e-5)
 
 
 @pytest.mark.parametrize("cut_first", [False, True])

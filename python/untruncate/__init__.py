@@ -1,6 +1,7 @@
 """Statistics from data that was recorded only when it passed some rule, often an unknown one."""
 
 from untruncate import detection, families, learners
+from untruncate._native import get_cmake_dir, get_include
 from untruncate.detection import detect
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
 from untruncate.estimation import fit
@@ -16,7 +17,7 @@ from untruncate.families import (
     Weibull,
 )
 from untruncate.regression import Regression, regress
-from untruncate.results import Fit
+from untruncate.results import Fit, load
 from untruncate.sets import (
     Box,
     Ellipsoid,
@@ -57,7 +58,10 @@ __all__ = [
     "detection",
     "families",
     "fit",
+    "get_cmake_dir",
+    "get_include",
     "learners",
+    "load",
     "monomial_exponents",
     "monomials",
     "regress",

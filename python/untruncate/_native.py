@@ -21,3 +21,13 @@ def _choose_variant() -> str:
 
 variant = _choose_variant()
 core: Any = import_module(f"untruncate._core_{variant}")
+
+
+def get_include() -> str:
+    """The one include path that compiles against the C++ core: its headers and Eigen's."""
+    return os.path.join(os.path.dirname(core.__file__), "include")
+
+
+def get_cmake_dir() -> str:
+    """The folder to pass to CMake as `untruncate_DIR`."""
+    return os.path.join(os.path.dirname(core.__file__), "share", "cmake", "untruncate")

@@ -9,6 +9,8 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, frozen
 from untruncate._data import Table, as_table
 from untruncate._options import RandomState, fraction, one_of, resolve_seed, resolve_threads
+from untruncate.chunked import Chunks, is_chunked
+from untruncate.chunked.fit import extend_to_chunks, require_chunkable
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning
 from untruncate.families import Estimate, Family, Settings, resolve_family
 from untruncate.goodness import CHECKED_ROWS, check_fit
@@ -16,9 +18,9 @@ from untruncate.learners import AutoLearner, LearnedSet, Learner, resolve_learne
 from untruncate.learners.by_family import learn_set
 from untruncate.misfit import answer_despite_misfit, explain_failure
 from untruncate.per_row import fit_between, split_limits
-from untruncate.results.fit import Fit, Recipe, listed_rows
+from untruncate.results.fit import Fit, Recipe
 from untruncate.sample import Sample
-from untruncate.screening import pile_ups, read_sample
+from untruncate.screening import pile_ups, read_sample, refuse_outside
 from untruncate.sets import Box, Everything, Polytope, Set
 from untruncate.truncated import as_set
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty
@@ -50,7 +52,7 @@ def fit(
     """Recovers the population behind rows that were recorded only inside a survival set.
 
     Args:
-        X: An array or data frame, a row per observation. A 1-D array is one column.
+        X: An array or data frame, in memory or on Dask. A 1-D array is one column.
         within: A set or a membership function if the rule is known. Otherwise its shape ("box",
             "halfspace", "polytope", "polynomial"), "auto" to choose one, or a learner.
         lower, upper: Known limits in place of `within`: a number, one per column, one per cell if
@@ -91,7 +93,12 @@ def fit(
     )
     chosen, rule = resolve_family(family), resolve_rule(within)
     drop_outside = one_of("outside", outside, ("raise", "drop")) == "drop"
+    chunks = Chunks.of(X) if is_chunked(X) else None
+    if chunks is not None:
+        X, chunks = chunks.subsample, None if chunks.is_small else chunks
     table, rule, by_row = _with_limits(X, rule, lower, upper)
+    if chunks is not None:
+        require_chunkable(chosen, settings, per_row=(weights, freq_weights, by_row))
     sample, profile, missing = read_sample(
         table,
         weights=weights,
@@ -107,7 +114,8 @@ def fit(
     usable = sample
     if isinstance(rule, Set):
         rule = _matched_to_columns(rule, table)
-        sample = sample.only(_in_known_set(sample, rule, table.epsilon, drop=drop_outside))
+        drop_here = drop_outside or chunks is not None
+        sample = sample.only(_in_known_set(sample, rule, table.epsilon, drop=drop_here))
     # A known set with several parts may rightly hold a few rows far from the rest.
     if (
         isinstance(rule, Learner | Box | Polytope | Everything)
@@ -129,10 +137,24 @@ def fit(
         if isinstance(rule, Set)
         else learn_set(rule, sample.for_learning(), chosen, settings)
     )
+    if chunks is not None:
+        known = rule if isinstance(rule, Set) else None
+        sample, found = extend_to_chunks(
+            sample,
+            found,
+            chunks,
+            profile,
+            nan_policy,
+            known=known,
+            uncensored=uncensored,
+            strict=not drop_outside,
+        )
+        # The subsample's positions and counts mean nothing to the caller.
+        usable, notes = plausible, notes[bool(missing) :]
     if uncensored is not None:
         found = _without_piles(found, uncensored)
     result = fit_learned(sample, found, chosen, settings, learner=learner, check=check)
-    left_out = _kept(usable) & ~_kept(plausible) if plausible is not usable else None
+    left_out = usable.kept & ~plausible.kept if plausible is not usable else None
     strays = (
         result.strays if left_out is None else np.union1d(result.strays, np.flatnonzero(left_out))
     )
@@ -241,8 +263,9 @@ def _fit_once(
     check: bool,
 ) -> Fit:
     # A known set's rows were tested on the way in.
-    survivors = sample if learner is None else sample.within(found.survival_set)
-    used = survivors if found.working_set is None else survivors.within(found.working_set)
+    used, margin, strays = sample.split(
+        None if learner is None else found.survival_set, found.working_set
+    )
     family.validate(used, settings)
     estimate = found.estimate or family.fit_within(used, found.fitted_in, settings)
     law, weight = estimate.law, used.moments.weight
@@ -252,11 +275,13 @@ def _fit_once(
         else {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
     )
     log_density = estimate.loglik + weight * estimate.log_mass
-    if used is not survivors:
-        margin = survivors.only(~_kept(used))
+    if margin is not None:
         densities = law._log_density(margin.rows, settings.n_threads)
         counts = np.ones(len(densities)) if margin.row_weights is None else margin.row_weights
         log_density, weight = log_density + float(counts @ densities), weight + counts.sum()
+        if learner is not None and sample.grid:
+            # A blurred edge has no one position, but the rows near it can be counted.
+            known = {"log_mass": min(estimate.log_mass + np.log(weight / used.moments.weight), 0.0)}
     preview = frozen(used.preview(CHECKED_ROWS))
     return Fit(
         _with_full_uncertainty(estimate, used, found.n_params),
@@ -265,9 +290,7 @@ def _fit_once(
         survival_set=found.survival_set.named(sample.names),
         learned=learner is not None,
         n_rows=weight,
-        strays=np.empty(0, np.intp)
-        if survivors is sample
-        else np.flatnonzero(_kept(sample) & ~_kept(survivors)),
+        strays=frozen(strays, np.intp),
         resolution=frozen(sample.grid.step),
         check=check_fit(used, preview, law, found.fitted_in, settings, found.selection)
         if check
@@ -300,10 +323,6 @@ def _with_full_uncertainty(estimate: Estimate, sample: Sample, edge_params: int)
     return dataclasses.replace(estimate, uncertainty=InflatedUncertainty(uncertainty, factor))
 
 
-def _kept(sample: Sample) -> Bools:
-    return np.ones(len(sample.values), dtype=bool) if sample.keep is None else sample.keep
-
-
 def _matched_to_columns(known: Set, table: Table) -> Set:
     if known.dim not in (None, len(table.names)):
         raise ValueError(f"the set has dimension {known.dim}, but X has {len(table.names)} columns")
@@ -328,12 +347,8 @@ def _in_known_set(sample: Sample, known: Set, epsilon: float, *, drop: bool) -> 
         inside |= sample.inside(
             known.shrunk(-_storage_error(sample, epsilon), sample.preview(1000))
         )
-    excluded = np.flatnonzero(~inside & _kept(sample))
-    if excluded.size and not drop:
-        raise ValueError(
-            f"{excluded.size} of {sample.moments.rows} rows lie outside the known set "
-            f'({listed_rows(excluded)}). Check the set, or pass outside="drop" to leave them out'
-        )
+    if not drop:
+        refuse_outside(np.flatnonzero(~inside & sample.kept), sample.moments.rows)
     return inside
 
 

@@ -42,7 +42,7 @@ class Grid:
         """The exact values that round into `within`, and how well its edge fits the grid.
 
         A face along the grid moves to the boundary between cells (fit 1). One that cuts across the
-        cells stays, since it keeps and loses parts of them evenly (fit 0).
+        cells of many columns stays, since it keeps and loses parts of them evenly (fit 0).
         """
         if not self or isinstance(within, Everything):
             return within, 0.0
@@ -52,15 +52,19 @@ class Grid:
                 between_cells(lower, self.origin, self.step),
                 -between_cells(-upper, -self.origin, self.step),
             ), 1.0
+        # On a coarse grid in few dimensions, which cells an oblique edge keeps does matter.
+        few_cells = len(self.step) <= 3 and self.step.all()
         if isinstance(within, Polytope):
             steps = np.array([self.step_along(normal) for normal in within.normals])
+            if few_cells and not steps.all():
+                return Oracle(_RecordedIn(self, within)), 1.0
             offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
             noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
             return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
         if isinstance(within, Intersection):
             (left, left_fit), (right, right_fit) = self.align(within.left), self.align(within.right)
             return left & right, max(left_fit, right_fit)
-        if isinstance(within, Oracle) or len(self.step) == 1:
+        if within.opaque or few_cells:
             return Oracle(_RecordedIn(self, within)), 1.0
         return within, 0.0
 

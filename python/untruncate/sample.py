@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats, Names
+from untruncate._arrays import Bools, Floats, Ints, Names
 from untruncate._native import core
 from untruncate.rounding import Grid
 from untruncate.sets import Everything, Set
@@ -49,6 +49,16 @@ class Moments(NamedTuple):
         total = self.native()
         total.merge(other.native())
         return Moments(*total.fields())
+
+
+class Split(NamedTuple):
+    """A sample divided by a survival set and a working set inside it."""
+
+    used: "Sample"
+    #: The rows between the two edges, if there are any.
+    margin: "Sample | None"
+    #: The positions of the rows outside the survival set.
+    strays: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +105,10 @@ class Sample:
         moments = self.moments
         return moments.weight**2 / moments.squared_weight if self.survey else moments.weight
 
+    @property
+    def kept(self) -> Bools:
+        return np.ones(len(self.values), dtype=bool) if self.keep is None else self.keep
+
     @cached_property
     def rows(self) -> Floats:
         """The kept rows; a copy if some were left out."""
@@ -130,6 +144,17 @@ class Sample:
 
     def within(self, within: Set) -> "Sample":
         return self if isinstance(within, Everything) else self.only(self.inside(within))
+
+    def split(self, survival: Set | None, working: Set | None) -> Split:
+        """None stands for a set that the rows are known to lie in."""
+        survivors = self if survival is None else self.within(survival)
+        used = survivors if working is None else survivors.within(working)
+        strays = (
+            np.empty(0, np.intp)
+            if survivors is self
+            else np.flatnonzero(self.kept & ~survivors.kept)
+        )
+        return Split(used, None if used is survivors else survivors.only(~used.kept), strays)
 
     def for_learning(self) -> "Sample":
         """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats, Names
+from untruncate._arrays import Bools, Floats, Ints, Names
 from untruncate._data import Table, as_table, complete_rows
 from untruncate._native import core
 from untruncate._options import one_of
@@ -15,6 +15,8 @@ from untruncate.sample import Moments, Sample
 from untruncate.sets import Box
 
 MOST_COLUMNS = 2000
+#: A wild value lies this many standard deviations out, and this many times as far as any other.
+_WILD_DISTANCE, _WILD_GAP = 8, 1.7
 
 
 class Profile(NamedTuple):
@@ -122,11 +124,15 @@ def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
     """Rows with a cell such as -999: over 8 sd out, and cut off from the rest by a wide gap."""
     moments, wild = sample.moments, None
     for sign, extremes in ((-1, moments.min), (1, moments.max)):
-        far = (sign * (extremes - profile.median) > 8 * profile.spread) & (profile.spread > 0)
+        far = (sign * (extremes - profile.median) > _WILD_DISTANCE * profile.spread) & (
+            profile.spread > 0
+        )
         for j in np.flatnonzero(far):
             distance = sign * (sample.values[:, j] - profile.median[j]) / profile.spread[j]
             tail = np.sort(distance[distance > 4])
-            gaps = np.flatnonzero(tail > np.maximum(8, 1.7 * np.append(4, tail[:-1])))
+            gaps = np.flatnonzero(
+                tail > np.maximum(_WILD_DISTANCE, _WILD_GAP * np.append(4, tail[:-1]))
+            )
             if gaps.size == 0:
                 continue
             beyond = tail[gaps[0] :]
@@ -134,6 +140,13 @@ def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
             if few_codes or len(beyond) <= 0.02 * len(distance):
                 wild = (distance >= beyond[0]) if wild is None else wild | (distance >= beyond[0])
     return wild
+
+
+def plausible_box(sample: Sample, profile: Profile) -> Box:
+    """Where further rows may lie without being wild, given a sample that holds none."""
+    reached = np.abs([sample.moments.min, sample.moments.max] - profile.median)
+    below, above = np.maximum(_WILD_GAP * reached, _WILD_DISTANCE * profile.spread)
+    return Box(profile.median - below, profile.median + above)
 
 
 def pile_ups(sample: Sample, profile: Profile) -> tuple[Box | None, list[PileUp]]:
@@ -172,3 +185,18 @@ def require_spread(moments: Moments, names: Names, *, full_cov: bool = True) -> 
         involved = np.abs(vectors[:, 0]) > 1e-4
         listed = ", ".join(repr(name) for name, used in zip(names, involved, strict=True) if used)
         raise ValueError(f"columns {listed} are collinear: one follows from the others, so drop it")
+
+
+def listed_rows(positions: Ints) -> str:
+    """Such as `rows 3, 17, 20, 21, 40, ...`."""
+    shown = ", ".join(map(str, positions[:5])) + (", ..." if len(positions) > 5 else "")
+    return f"row{'s' * (len(positions) > 1)} {shown}"
+
+
+def refuse_outside(positions: Ints, total: int) -> None:
+    """Raises if a known set excludes any of `total` rows."""
+    if positions.size:
+        raise ValueError(
+            f"{positions.size} of {total} rows lie outside the known set "
+            f'({listed_rows(positions)}). Check the set, or pass outside="drop" to leave them out'
+        )

@@ -1,14 +1,18 @@
 """`ut.detect`, and the statistic without a p-value."""
 
 from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from untruncate._arrays import Floats
-from untruncate._data import Table
+from untruncate._data import Table, as_table
 from untruncate._native import core
 from untruncate._options import RandomState, one_of, resolve_threads
+from untruncate.chunked import Chunks, is_chunked
+from untruncate.chunked.sample import Screen, chunked_moments
 from untruncate.detection import reference as two_sample
 from untruncate.detection.background import Observed, read_rows, read_sample, symmetric_power
 from untruncate.detection.calibration import Settings, calibrate, require_finite
@@ -18,6 +22,7 @@ from untruncate.detection.result import Detection
 from untruncate.detection.sums import Sums, outline_of
 from untruncate.detection.witness import affordable_terms
 from untruncate.families import Gaussian
+from untruncate.screening import require_spread
 
 
 def detect(
@@ -54,6 +59,13 @@ def detect(
         Simulated p-values go no lower than `1 / (max_draws + 1)`.
     """
     settings = Settings.check(calibration, max_draws, rng, n_threads)
+    if is_chunked(X):
+        chunks = Chunks.of(X)
+        if not chunks.is_small:
+            if reference is not None:
+                raise ValueError("reference= needs X in memory; Dask input takes a background")
+            return _in_chunks(chunks, background, degree, robust, nan_policy).conclude(settings)
+        X = chunks.subsample
     if reference is not None:
         if background is not None:
             raise ValueError("give a background or a reference, not both")
@@ -106,6 +118,23 @@ def _test(sample: Observed, settings: Settings) -> Detection:
     verdict = calibrate(laws, n_rows, pair_sums, outline_of(sample, n_threads), settings)
     terms = Sums.of_sample(replace(sample, background=affordable_terms(laws, n_rows)), n_threads)
     return Detection(laws.label, n_rows, verdict, terms.clues(settings))
+
+
+def _in_chunks(
+    chunks: Chunks, background: Any, degree: int | None, robust: bool, nan_policy: str
+) -> Sums:
+    fitted = background is None
+    if fitted:
+        moments = chunked_moments(chunks, Screen(nan_policy))
+        require_spread(moments, as_table(chunks.subsample).names)
+        background = Gaussian(moments.mean, moments.cov)
+    options: dict[str, Any] = {
+        "degree": degree,
+        "robust": robust,
+        "fitted": fitted,
+        "nan_policy": nan_policy,
+    }
+    return reduce(add, chunks.map(partial(Sums.of, background=background, n_threads=1, **options)))
 
 
 def _against_some_gaussian(

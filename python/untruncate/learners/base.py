@@ -1,13 +1,12 @@
 """What a learner of survival sets is given, and what it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from untruncate._arrays import Floats
 from untruncate.families import Estimate, Family, Settings
 from untruncate.sample import Sample
+from untruncate.selection import Selection
 from untruncate.sets import Set
 from untruncate.truncated import as_set
 
@@ -31,7 +30,7 @@ class LearnedSet:
     n_params: int = 0
     candidates: tuple[Candidate, ...] = ()
     #: For a soft edge: the chance that each row of an array is recorded.
-    selection: Callable[[Floats], Floats] | None = None
+    selection: Selection | None = None
     #: For a soft edge: the fit, since there is no set in which to make it afterwards.
     estimate: Estimate | None = None
     notes: tuple[str, ...] = ()

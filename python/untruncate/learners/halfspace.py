@@ -30,7 +30,7 @@ class HalfspaceLearner(Learner):
         learned = planes[int(np.argmax(gains))][0]
         count, dim = sample.values.shape
         # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
-        chance = 2 + (dim + 1) * max(1.0, 0.25 * np.log(count / dim))
+        chance = 2 + (dim + 1) * max(1.0, 0.4 * np.log(count / dim))
         if max(gains) < chance:
             return LearnedSet(Everything())
         return settle_rounded_edges(learned, sample, family, settings)
@@ -68,7 +68,7 @@ def best_plane(
         np.empty(0) if start is None else start,
         settings.n_threads,
     )
-    if sample.grid and (along := _along_grid(sample, normal, offset, strays)):
+    if sample.grid and (along := _along_grid(sample, normal, offset)):
         return LearnedSet(along, n_params=1), strays
     # Scaled so that the column with most say in the rule has coefficient one.
     scale = abs(normal[np.argmax(normal**2 * sample.moments.cov.diagonal())])
@@ -100,25 +100,23 @@ def likelihood_gain(
     return cut - family.fit_within(inside, Everything(), rough).loglik
 
 
-def _along_grid(sample: Sample, normal: Floats, offset: float, strays: int) -> Halfspace | None:
-    """A rule in small whole numbers of steps that passes the same rows, such as `a + b >= 130`."""
-    step = sample.grid.step
-    weight = np.abs(normal) * np.sqrt(sample.moments.cov.diagonal())
-    used = weight > 0.05 * weight.max()
-    if not step[used].all():
+def _along_grid(sample: Sample, normal: Floats, offset: float) -> Halfspace | None:
+    """A rule in small whole numbers of steps, such as `a + b >= 130`, if the plane is close to one.
+
+    Rows then lie in layers along the edge, and the edge must pass between two of them.
+    """
+    step, parts = sample.grid.step, normal * sample.grid.step
+    if not parts.any():
         return None
-    parts = np.where(used, normal * step, 0) / np.abs(normal * step)[used].max()
-    passed = sample.values @ normal >= offset
     for divisions in range(1, 7):
-        whole = np.round(parts * divisions)
-        if np.abs(whole - parts * divisions).max() > 0.1:
-            continue
-        simple = whole / np.where(used, step, 1)
-        heights = sample.values @ simple
-        edge = heights[passed].min() - 0.5
-        # The simple rule must not open a layer that the rows leave nearly empty.
-        first, second = ((np.abs(heights - edge - depth) < 0.5).sum() for depth in (0.5, 1.5))
-        if first > 0.5 * second and (heights[~passed] > edge).sum() <= strays:
-            scale = np.abs(simple).max()
+        per_layer = divisions / np.abs(parts).max()
+        simple = np.round(parts * per_layer) / np.where(step > 0, step, 1)
+        tilt = simple - normal * per_layer
+        if tilt @ sample.moments.cov @ tilt < 0.3**2:
+            heights = sample.values @ simple
+            edge, scale = (
+                heights[sample.values @ normal >= offset].min() - 0.5,
+                np.abs(simple).max(),
+            )
             return Halfspace(simple / scale, edge / scale)
     return None

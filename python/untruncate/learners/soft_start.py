@@ -14,6 +14,7 @@ from untruncate.families.frame import Frame
 from untruncate.families.framed_family import invert_information
 from untruncate.learners.base import LearnedSet
 from untruncate.sample import Sample
+from untruncate.selection import Selection
 from untruncate.sets import Box, Everything
 from untruncate.uncertainty import DenseUncertainty
 
@@ -22,7 +23,7 @@ _CLEAR_GAIN = 6.0
 
 
 @dataclass(frozen=True)
-class ProbitEdge:
+class ProbitEdge(Selection):
     """Keeps x with chance Phi(side * (x - centre) / width), or the same in log x."""
 
     name: str
@@ -31,10 +32,10 @@ class ProbitEdge:
     side: int
     logarithmic: bool
 
-    def __call__(self, rows: Floats) -> Floats:
+    def __call__(self, X: Any) -> Floats:
         from scipy.special import ndtr
 
-        values = np.ravel(rows)
+        values = np.ravel(X)
         with np.errstate(divide="ignore"):
             values = np.log(np.maximum(values, 0)) if self.logarithmic else values
         return ndtr(self.side * (values - self.centre) / self.width)

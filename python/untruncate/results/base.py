@@ -1,19 +1,26 @@
 """What every fitted result offers: parameters, standard errors, intervals, a summary."""
 
+import json
+import os
 from abc import ABC, abstractmethod
 from functools import cached_property
+from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from untruncate._arrays import Floats, Immutable
+from untruncate._files import json_ready, replacing
 from untruncate._options import fraction
 from untruncate.results.text import Summary
 from untruncate.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: Raised whenever a saved file gains a meaning that an older release would misread.
+FORMAT_VERSION = 1
 
 
 def critical_value(level: float) -> float:
@@ -24,7 +31,21 @@ def critical_value(level: float) -> float:
 class Result(Immutable, ABC):
     """The pandas objects are made anew on each access, so changing one changes nothing here."""
 
+    #: Subclasses by name, for `from_dict`.
+    _kinds: ClassVar[dict[str, type["Result"]]] = {}
+
     _uncertainty: Uncertainty
+
+    def __init_subclass__(cls) -> None:
+        Result._kinds[cls.__name__] = cls
+
+    @abstractmethod
+    def _saved(self) -> dict[str, Any]:
+        """The fields of `to_dict`; arrays may stay as they are."""
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, data: dict[str, Any]) -> Self: ...
 
     @abstractmethod
     def _labels(self) -> list[str]: ...
@@ -72,8 +93,41 @@ class Result(Immutable, ABC):
         """An interval for each of `params`, in the columns `lower` and `upper`."""
         return self._bounds_frame(self._wald_bounds(level))
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, which `from_dict` reads back. It holds none of the rows."""
+        return json_ready(
+            {"kind": type(self).__name__, "format_version": FORMAT_VERSION, **self._saved()}
+        )
+
+    @staticmethod
+    def from_dict(data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(data.get("format_version"), int):
+            raise ValueError("this is not a saved result of untruncate: it has no format_version")
+        if data["format_version"] > FORMAT_VERSION:
+            raise ValueError(
+                f"it was saved by a newer untruncate, in format version {data['format_version']}, "
+                f"and this release reads up to version {FORMAT_VERSION}. Upgrade to open it"
+            )
+        try:
+            return Result._kinds[data["kind"]]._restore(data)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"the saved result is damaged: {error!r}") from None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_dict` as JSON, for `ut.load`."""
+        with replacing(Path(path)) as file:
+            file.write(json.dumps(self.to_dict(), allow_nan=False).encode())
+
     def __str__(self) -> str:
         return str(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fit or regression in a file that `save` or `--json` wrote."""
+    try:
+        return Result.from_dict(json.loads(Path(path).read_bytes()))
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None

@@ -1,14 +1,14 @@
 """The result of `fit`."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from untruncate._arrays import Floats, Ints, Names
+from untruncate._arrays import Floats, Ints, Names, frozen
 from untruncate._options import RandomState, one_of, resolve_seed, whole_number
 from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Family, Law, Settings
@@ -17,18 +17,25 @@ from untruncate.learners import Candidate, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.results.base import Result, critical_value
 from untruncate.results.intervals import Figure, correlation_figures, profile_bounds, share_figures
+from untruncate.results.plot import plot_fit
 from untruncate.results.text import Cells, Summary
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
+from untruncate.screening import listed_rows
+from untruncate.selection import Selection
 from untruncate.sets import Everything, Set
 from untruncate.truncated import Truncated
-from untruncate.uncertainty import MOST_DENSE
+from untruncate.uncertainty import MOST_DENSE, DenseUncertainty, MarginalUncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: A summary lists at most this many parameters, and as many derived figures.
 _MOST_LISTED = 30
+#: A saved fit keeps the joint covariance of at most this many parameters, else their variances.
+_MOST_SAVED = 300
+_SAVED_PLAIN = ("family", "names", "learned", "misfit", "notes")
+_SAVED_NUMBERS = ("log_mass", "loglik", "n_rows", "monte_carlo_error")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +70,7 @@ class Fit(Result):
     monte_carlo_error: float
     check: FitCheck | None = None
     #: For a soft edge, the chance that each row of an array is recorded.
-    selection: Callable[[Floats], Floats] | None = None
+    selection: Selection | None = None
     #: What the summary opens with when the family does not fit.
     misfit: str | None = None
     #: The extrapolation that the rows contradicted, when another answer is given in its place.
@@ -255,11 +262,66 @@ class Fit(Result):
             facts.append(("Goodness of fit", f"p = {self.check.pvalue:.2g}"))
         return facts
 
+    def plot(self, kind: str = "population", *, columns: Sequence[str] | None = None) -> Any:
+        """A Matplotlib figure of the two columns that changed most, or of `columns`.
+
+        "population" shows the rows, the edge and the unseen part; "quantiles" compares the rows
+        with the fit; "shrinkage" refits as the edge moves inward; "all" gives all of them.
+        """
+        return plot_fit(self, kind, columns)
+
+    def _saved(self) -> dict[str, Any]:
+        known = self._uncertainty.affordable
+        stderr = self._stderr if known else np.full(len(self._values()), np.nan)
+        whole = known and len(stderr) <= _MOST_SAVED
+        return {
+            **{
+                name: getattr(self, name)
+                for name in ("mean", "cov", "mass", *_SAVED_PLAIN, *_SAVED_NUMBERS)
+            },
+            "survival_set": self.survival_set.to_dict(),
+            "law": self.law.to_dict(),
+            "params": dict(zip(self._labels(), self._values().tolist(), strict=True)),
+            "stderr": dict(zip(self._labels(), stderr.tolist(), strict=True)),
+            "cov_params": self._uncertainty.matrix() if whole else None,
+            "log_mass_stderr": self._log_mass_stderr if known else None,
+            "strays": self.strays,
+            "resolution": self.resolution,
+            "check": self.check and dataclasses.asdict(self.check),
+            "selection": self.selection and self.selection.to_dict(),
+            "rejected": self.rejected and self.rejected.to_dict(),
+            "candidates": [dataclasses.asdict(candidate) for candidate in self._candidates],
+        }
+
+    @classmethod
+    def _restore(cls, data: dict[str, Any]) -> Self:
+        def number(value: float | None, missing: float = np.nan) -> float:
+            return missing if value is None else float(value)
+
+        restored = cls.__new__(cls)
+        restored._set(
+            **{
+                name: tuple(data[name]) if isinstance(data[name], list) else data[name]
+                for name in _SAVED_PLAIN
+            },
+            **{name: number(data[name]) for name in _SAVED_NUMBERS},
+            law=Law.from_dict(data["law"]),
+            survival_set=Set.from_dict(data["survival_set"]),
+            strays=frozen(data["strays"], np.intp),
+            resolution=frozen(data["resolution"]),
+            check=data["check"] and FitCheck(**data["check"]),
+            selection=data["selection"] and Selection.from_dict(data["selection"]),
+            rejected=data["rejected"] and Fit.from_dict(data["rejected"]),
+            _candidates=tuple(
+                Candidate(**{**own, "score": number(own["score"], -np.inf)})
+                for own in data["candidates"]
+            ),
+            _log_mass_stderr=number(data["log_mass_stderr"]),
+            _uncertainty=MarginalUncertainty(frozen(list(data["stderr"].values())) ** 2)
+            if data["cov_params"] is None
+            else DenseUncertainty(frozen(data["cov_params"])),
+        )
+        return restored
+
     def __repr__(self) -> str:
         return f"<Fit: {self.law!r} within {self.survival_set}; mass {self.mass:.3g}>"
-
-
-def listed_rows(positions: Ints) -> str:
-    """Such as `rows 3, 17, 20, 21, 40, ...`."""
-    shown = ", ".join(map(str, positions[:5])) + (", ..." if len(positions) > 5 else "")
-    return f"row{'s' * (len(positions) > 1)} {shown}"

@@ -15,6 +15,7 @@ from untruncate.learners.gates.model import Model
 from untruncate.learners.gates.regions import best_region, region
 from untruncate.learners.gates.stage import Priors, Stage
 from untruncate.sample import Sample
+from untruncate.selection import Selection
 from untruncate.sets import Set
 from untruncate.uncertainty import DenseUncertainty
 
@@ -24,7 +25,7 @@ _INFORMATION_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class SelectionFunction:
+class SelectionFunction(Selection):
     """Call it on rows for the chance that each would be recorded."""
 
     #: Where each gate is more likely open than shut.

@@ -1,0 +1,26 @@
+#pragma once
+
+// The whole core. Each header also stands alone, and compiles faster that way.
+
+#include "untruncate/detect/statistic.hpp"
+#include "untruncate/families/counts.hpp"
+#include "untruncate/families/exponential.hpp"
+#include "untruncate/families/gamma.hpp"
+#include "untruncate/families/gaussian.hpp"
+#include "untruncate/families/product.hpp"
+#include "untruncate/families/weibull.hpp"
+#include "untruncate/integrate/gaussian_moments.hpp"
+#include "untruncate/learn/gaussian_box.hpp"
+#include "untruncate/learn/halfspace.hpp"
+#include "untruncate/math/monomials.hpp"
+#include "untruncate/sample/family_in_set.hpp"
+#include "untruncate/sample/gaussian.hpp"
+#include "untruncate/sample/gibbs.hpp"
+#include "untruncate/sets/box.hpp"
+#include "untruncate/sets/combined.hpp"
+#include "untruncate/sets/ellipsoid.hpp"
+#include "untruncate/sets/oracle.hpp"
+#include "untruncate/sets/polynomial_set.hpp"
+#include "untruncate/sets/polytope.hpp"
+#include "untruncate/solve/gaussian_fit.hpp"
+#include "untruncate/solve/regression.hpp"
