@@ -112,9 +112,9 @@ void PsgdLoop(State& state) {
                start = family.match_moments(target);
   PsgdOptions options;
   options.rows = 10000, options.repeats = 1, options.batch_size = 128, options.steps = 500;
-  const Projection project = gaussian_projection(family, start, options.min_mass);
+  const Projection project = gaussian_parameter_set(dim, start, options.min_mass);
   measure(state, "steps", 500, [&] {
-    benchmark::DoNotOptimize(psgd(family, set, target, start, project, options).steps);
+    benchmark::DoNotOptimize(fit_by_psgd(family, set, target, start, project, options).steps);
   });
 }
 

@@ -137,17 +137,18 @@ void own_family() {
   // Below one half the law is the same power law of 2 x, whose fit has a closed form.
   const double exact = -1 - 1 / (target[0] + std::log(2));
   const double stderr_of_exact = (1 + exact) / std::sqrt(5000);
+  const Execution execution;
   ReweightingOptions options;
   options.rows = 5000;
   const Vector start = family.match_moments(target);
   const Vector newton =
-      fit_by_reweighting(family, clouds_by_rejection(family, below_half), target, start, options)
+      fit_by_reweighting(family, clouds_of(family, below_half, execution), target, start, options)
           .theta;
   expect_near(newton[0], exact, 0.3 * stderr_of_exact, "Newton");  // It aims at 0.06 of the error.
   PsgdOptions descent;
   descent.rows = 5000;
-  const Projection project = [](Vector& theta) { theta[0] = std::clamp(theta[0], -0.9, 5.0); };
-  expect_near(psgd(family, below_half, target, start, project, descent).theta[0], exact,
+  const Projection project = box_projection(-0.9, 5);
+  expect_near(fit_by_psgd(family, below_half, target, start, project, descent).theta[0], exact,
               stderr_of_exact, "PSGD");
 }
 
