@@ -92,3 +92,22 @@ def test_detect_gives_the_in_memory_scores(background):
         ut.detect(X, background=background, degree=3, rng=0) for X in (chunked(rows), rows)
     )
     np.testing.assert_allclose(spread.by_degree, whole.by_degree, rtol=1e-7, atol=1e-7)
+
+
+def test_regression_gives_the_in_memory_fit():
+    frame = pd.DataFrame(draw(ut.Box([None, None, -1.2])), columns=list("aby"))
+    frame["group"] = np.where(frame.b > 0, "high", "low")
+    options = {"lower": -1.2, "cov_type": "robust"}
+    spread, whole = (
+        ut.regress("y ~ a + C(group)", X, **options)
+        for X in (dd.from_pandas(frame, npartitions=3), frame)
+    )
+    pd.testing.assert_frame_equal(spread.table(), whole.table(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("within", [ut.Box([None, None, -1.2]), SETS["halfspace"]])
+def test_regression_with_a_learned_rule(within):
+    rows = draw(within)
+    spread = ut.regress(chunked(rows[:, 2]), chunked(rows[:, :2]))
+    whole = ut.regress(rows[:, 2], rows[:, :2], within=within, covariates="any")
+    assert np.max(np.abs(spread.params - whole.params) / whole.stderr) < 0.3  # A few rows differ.

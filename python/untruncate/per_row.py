@@ -11,9 +11,10 @@ from untruncate.families import Family, Law, Settings
 from untruncate.families.by_row import fit_by_row
 from untruncate.families.column import distinct_limits
 from untruncate.goodness import FitCheck, recorded_draws
-from untruncate.results.fit import Fit, listed_rows
+from untruncate.results.fit import Fit
 from untruncate.rounding import between_cells
 from untruncate.sample import Sample
+from untruncate.screening import listed_rows
 from untruncate.sets import Box
 
 #: The check draws anew for each distinct pair of limits, so it looks at fewer rows than usual.

@@ -17,6 +17,7 @@ from untruncate.regression import limits, routes
 from untruncate.regression.check import gain_on_log_scale, typical_rows
 from untruncate.regression.design import Design, from_arrays, from_formula
 from untruncate.regression.edges import limits_as_box
+from untruncate.regression.in_chunks import chunks_of, extend_to_chunks, require_chunkable
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
@@ -84,25 +85,39 @@ def regress(
     given = dict(
         lower=lower, upper=upper, cluster=cluster, weights=weights, freq_weights=freq_weights
     )
+    chunks, y, X = chunks_of(y, X)
+    if chunks is not None:
+        require_chunkable(given)
+    policy = one_of(
+        "nan_policy", nan_policy or ("omit" if isinstance(y, str) else "raise"), ("raise", "omit")
+    )
     design = _read(
         y,
         X,
         {key: value for key, value in given.items() if value is not None},
         intercept,
-        nan_policy,
+        policy,
     )
     screened = screen(design, resolution, settings.n_threads)
     options = Options(covariates, cov_type, settings, screened.uncensored)
+    learned, drop_here = not has_limits and isinstance(rule, Learner), drop or chunks is not None
     if has_limits:
-        outcome, piles = _within_limits(screened, design, options, drop=drop)
+        outcome, piles = _within_limits(screened, design, options, drop=drop_here)
     else:
-        outcome, piles = _within_rule(screened, rule, options, drop=drop), screened.piles
+        outcome, piles = _within_rule(screened, rule, options, drop=drop_here), screened.piles
     verdict, misfit = _judge(outcome, settings.seed) if check else (None, None)
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
     if misfit:
         warnings.warn(misfit, MisfitWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
+    strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
+    if chunks is not None:
+        ends = {"lower": lower, "upper": upper}
+        outcome = extend_to_chunks(
+            outcome, chunks, options, ends, nan_policy=policy, learned=learned, strict=not drop
+        )
+        strays, missing = outcome.strays, 0  # The subsample's count means nothing to the caller.
     by_row = {
         key: given[key] if isinstance(given[key], str) else None
         for key in ("lower", "upper")
@@ -112,10 +127,10 @@ def regress(
         outcome.solution,
         design.terms,
         outcome.survival_set,
-        learned=not has_limits and isinstance(rule, Learner),
+        learned=learned,
         cov_type=cov_type,
         n_missing=missing,
-        strays=frozen(np.union1d(outcome.strays, screened.data.positions[screened.wild]), np.intp),
+        strays=frozen(strays, np.intp),
         resolution=rows.step,
         check=verdict,
         misfit=misfit,
@@ -139,11 +154,7 @@ def _resolve_cov_type(cov_type: str | None, cluster: Any, weights: Any) -> str:
     return cov_type
 
 
-def _read(
-    y: Any, X: Any, extras: dict[str, Any], intercept: bool, nan_policy: str | None
-) -> Design:
-    default = "omit" if isinstance(y, str) else "raise"
-    policy = one_of("nan_policy", nan_policy or default, ("raise", "omit"))
+def _read(y: Any, X: Any, extras: dict[str, Any], intercept: bool, policy: str) -> Design:
     if not isinstance(y, str):
         return from_arrays(y, X, extras, intercept=bool(intercept), nan_policy=policy)
     if not intercept:

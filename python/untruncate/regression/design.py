@@ -22,6 +22,8 @@ class Terms:
     intercept: bool
     #: formulaic's description of the right-hand side; None when arrays were given.
     spec: Any = None
+    #: The same for the left-hand side. It is not saved, since only fitting needs it.
+    response_spec: Any = None
 
     @property
     def names(self) -> Names:
@@ -41,6 +43,12 @@ class Terms:
         frame = _as_frame(new)
         matrix = _evaluate(self.spec, frame)
         return matrix.reindex(frame.index)[list(self.covariates)].to_numpy(np.float64)
+
+    def encode_with_response(self, table: Any) -> Floats:
+        """A formula's columns [X, y] for further rows."""
+        frame = _as_frame(table)
+        response = _evaluate(self.response_spec, frame).reindex(frame.index)
+        return np.column_stack([self.encode(frame), response.to_numpy(np.float64)])
 
     def to_dict(self) -> dict[str, Any]:
         data = {key: getattr(self, key) for key in ("response", "covariates", "intercept")}
@@ -129,7 +137,7 @@ def from_formula(formula: str, data: Any, extras: dict[str, Any], *, nan_policy:
         raise ValueError(f"the response must be one numeric column, not {list(left.columns)[:5]}")
     intercept = any(term.degree == 0 for term in right.model_spec.formula)
     names = tuple(map(str, right.columns[intercept:]))
-    terms = Terms(str(left.columns[0]), names, intercept, right.model_spec)
+    terms = Terms(str(left.columns[0]), names, intercept, right.model_spec, left.model_spec)
     covariates = Table(right.to_numpy(np.float64)[:, intercept:], names, True)
     positions = left.index.to_numpy()
     for table in (covariates, as_table(left)):

@@ -6,8 +6,7 @@ from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.screening import Data
-from untruncate.results.fit import listed_rows
-from untruncate.screening import PileUp
+from untruncate.screening import PileUp, listed_rows
 from untruncate.sets import Box, Everything, Set
 
 Limits = tuple[Floats, Floats]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from untruncate.regression.limits import given_limits, set_limits
 from untruncate.regression.plot import plot_regression
 from untruncate.regression.solution import Solution
 from untruncate.results.base import Result, critical_value
-from untruncate.results.fit import listed_rows
 from untruncate.results.intervals import Figure, share_figures
 from untruncate.results.text import Cells, Summary
 from untruncate.rounding import between_cells
+from untruncate.screening import listed_rows
 from untruncate.sets import Everything, Set
 from untruncate.uncertainty import DenseUncertainty
 
@@ -222,8 +222,7 @@ class Regression(Result):
             self._preview, self._solution.model(self._preview), self.terms.response
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data for JSON, which `from_dict` reads back."""
+    def _saved(self) -> dict[str, Any]:
         labels, own = self._labels(), self._solution
         return {
             "params": dict(zip(labels, own.values.tolist(), strict=True)),
@@ -238,12 +237,12 @@ class Regression(Result):
             "terms": self.terms.to_dict(),
         }
 
-    @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Regression":
+    @classmethod
+    def _restore(cls, data: dict[str, Any]) -> Self:
         """A formula's terms are Python expressions that `predict` runs: read only trusted files."""
         fields = {field.name: data[field.name] for field in dataclasses.fields(Solution)}
         fields.update(values=frozen(fields["values"]), cov=frozen(fields["cov"]))
-        return Regression(
+        return cls(
             Solution(**fields),
             Terms.from_dict(data["terms"]),
             Set.from_dict(data["survival_set"]),
