@@ -16,7 +16,7 @@ from untruncate.families import Estimate, Family, Settings, resolve_family
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner, resolve_learner
 from untruncate.learners.by_family import learn_set
-from untruncate.misfit import answer_despite_misfit, explain_failure
+from untruncate.misfit import answer_despite_misfit, explain_failure, in_doubt
 from untruncate.per_row import fit_between, split_limits
 from untruncate.results.fit import Fit, Recipe
 from untruncate.sample import Sample
@@ -242,7 +242,7 @@ def fit_learned(
             family,
             lambda other: _fit_once(sample, found, other, settings, learner, check=True),
         ) from None
-    if result.check is None or not result.check.misfit:
+    if not in_doubt(result):
         return result
 
     def refit(other: Family, other_set: LearnedSet = found) -> Fit:

@@ -12,7 +12,7 @@ from untruncate.sets import Everything
 
 #: A correction of the means smaller than this, in standard deviations, is not an extrapolation.
 _SMALL_MOVE = 0.15
-#: The log likelihood by which another family must win.
+#: The log likelihood by which another family must win. A wrong one does so under once in 1000.
 _CLEAR_GAIN = 5.0
 _ADVICE = {"lognormal": 'work on the log scale (family="lognormal")'}
 
@@ -29,16 +29,35 @@ def explain_failure(
     )
 
 
+def in_doubt(result: Fit) -> bool:
+    """Whether to try other families: after a misfit, or a hint of one in a far extrapolation.
+
+    The further a fit extrapolates, the less of the law the rows show, and the weaker the check is.
+    """
+    if result.check is None:
+        return False
+    hinted = result.check.pvalue < 0.2 and result.law.dim <= 10
+    return result.check.misfit or (hinted and result.mass < 0.15)
+
+
 def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]) -> Fit:
-    """`result` headed by the misfit, or a safer answer if it rests on a contradicted extrapolation.
+    """`result` headed by its misfit, or a safer answer if its extrapolation is contradicted.
 
     `refit(family, learned_set)` fits the same rows again; the set defaults to the one in use.
     """
     assert result.check is not None
-    opening = result.check.opening(family.name)
     other = _best_alternative(family, refit)
-    if other is not None and not other.loglik > result.loglik + _CLEAR_GAIN:
+    gain = 0.0 if other is None else other.loglik - result.loglik
+    # An answer that rests on a hundred unseen rows for each seen one is owed less patience.
+    far_out = other is not None and result.mass < 0.01 and other.mass > 10 * result.mass
+    if not gain > (_CLEAR_GAIN / 2 if far_out else _CLEAR_GAIN):
         other = None
+    if other is None and not result.check.misfit:
+        return result
+    evidence = f"p = {result.check.pvalue:.1g}, worst in {result.check.worst}"
+    if other is not None:
+        evidence += f"; {other.family} gains {gain:.1f} in log likelihood"
+    opening = f"Misfit: the rows do not follow the {family.name} family ({evidence})."
     advice = (
         f" It fits better to {_advice(other)}."
         if other

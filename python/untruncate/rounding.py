@@ -55,9 +55,9 @@ class Grid:
         # On a coarse grid in few dimensions, which cells an oblique edge keeps does matter.
         few_cells = len(self.step) <= 3 and self.step.all()
         if isinstance(within, Polytope):
-            steps = np.array([self.step_along(normal) for normal in within.normals])
-            if few_cells and not steps.all():
+            if few_cells and np.count_nonzero(within.normals) > len(within.normals):
                 return Oracle(_RecordedIn(self, within)), 1.0
+            steps = np.array([self.step_along(normal) for normal in within.normals])
             offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
             noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
             return with_offsets(within, offsets), float(np.mean(steps**2 / noise))

@@ -58,12 +58,13 @@ def test_a_pile_up_is_named_as_censoring_and_does_not_bias_the_fit():
         assert "censoring" in fit.summary()
 
 
-@pytest.mark.parametrize("within", ["box", "auto", ut.Box([170, 80])])
-def test_skewed_weights_are_a_misfit_with_the_log_scale_suggested(data_dir, within):
+@pytest.mark.parametrize("within", ["box", "auto", ut.Box])
+@pytest.mark.parametrize("lower", [(168, 70), (170, 80), (174, 85)])
+def test_skewed_weights_are_a_misfit_with_the_log_scale_suggested(data_dir, within, lower):
     whole = pd.read_csv(data_dir / "nhanes_men.csv")[["height_cm", "weight_kg"]]
-    kept = whole.query("height_cm >= 170 and weight_kg >= 80")
+    kept = whole[(whole >= lower).all(axis=1)]
     with pytest.warns(ut.MisfitWarning, match="log scale"):
-        fit = ut.fit(kept, within=within)
+        fit = ut.fit(kept, within=ut.Box(lower) if within is ut.Box else within)
     assert fit.summary().startswith("Misfit")
     before, after = (
         np.linalg.norm((mean - whole.mean()) / whole.std()) for mean in (kept.mean(), fit.mean)

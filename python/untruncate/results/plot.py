@@ -74,7 +74,7 @@ class _Scene:
         axes.set_title(title, loc="left", fontsize="medium")
         axes.set_xlabel(x, parse_math=False)
         axes.set_ylabel(y, parse_math=False)
-        for text in axes.legend(fontsize="small", frameon=False).get_texts():
+        for text in axes.legend(fontsize="small", edgecolor="none", framealpha=0.9).get_texts():
             text.set_parse_math(False)
 
     def _span(self, j: int) -> Floats:
