@@ -15,7 +15,7 @@ def _radius(z: np.ndarray) -> np.ndarray:
     return (np.linalg.norm(z, axis=1) - np.sqrt(z.shape[1] - 0.5)) / np.sqrt(0.5)
 
 
-# Each rule sees standard normal coordinates. Balls and shells use them all, the rest up to three.
+# Each rule sees standard normal coordinates. Those in WHOLE_SPACE read them all, the rest three.
 DEVELOPMENT: dict[str, Rule] = {
     "off-centre ball": lambda z: _radius(z - np.eye(z.shape[1])[0]) < 0.2,
     "outside a disc": lambda z: (z[:, 0] - 0.4) ** 2 + z[:, 1] ** 2 > 0.8,
@@ -45,6 +45,7 @@ SIMPLE: dict[str, Rule] = {
     "halfspace": lambda z: z[:, 0] > 0.2,
     "box": lambda z: (z[:, 0] > -0.5) & (z[:, 1] < 0.8) & (z[:, 2] > -1) & (z[:, 2] < 1.5),
 }
+WHOLE_SPACE = ("off-centre ball", "shell")
 SHAPES = DEVELOPMENT | HELD_OUT | SIMPLE
 
 

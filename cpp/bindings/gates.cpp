@@ -1,3 +1,4 @@
+#include <untruncate/families/tabulated.hpp>
 #include <untruncate/solve/gate_directions.hpp>
 #include <untruncate/solve/gate_fit.hpp>
 #include <untruncate/solve/gate_probes.hpp>
@@ -17,11 +18,12 @@ Selection to_selection(Index dim, const GateList& list) {
   return Selection(dim, std::move(gates));
 }
 
-py::dict fit(const Family& family, const Block& rows, const Vector& mean_statistic,
-             const Block& points, const Block& standardised, const ConstArray& log_weights,
-             const Vector& theta, const GateList& gates, const Matrix& directions,
-             double stray_share, double prior_rows, int max_steps, double tolerance,
-             double restraint, bool hold_gates, const Matrix& home, int n_threads) {
+py::dict fit_gate_model(const Family& family, const Block& rows, const Vector& mean_statistic,
+                        const Block& points, const Block& standardised,
+                        const ConstArray& log_weights, const Vector& theta, const GateList& gates,
+                        const Matrix& directions, double stray_share, double prior_rows,
+                        int max_steps, double tolerance, double restraint, bool hold_gates,
+                        const Matrix& home, int n_threads) {
   std::optional<py::gil_scoped_release> released(std::in_place);
   const Execution execution = interruptible(n_threads);
   const Proposal proposal{points, standardised, log_weights};
@@ -47,8 +49,8 @@ py::dict fit(const Family& family, const Block& rows, const Vector& mean_statist
 }
 
 /// One row per row cost, probe and kind of gap: lower, upper, deficit.
-Matrix gaps(const Block& rows, const Block& points, const ConstArray& weights, const Matrix& probes,
-            const std::vector<double>& row_costs, int n_threads) {
+Matrix gap_table(const Block& rows, const Block& points, const ConstArray& weights,
+                 const Matrix& probes, const std::vector<double>& row_costs, int n_threads) {
   Matrix table(3 * probes.cols() * row_costs.size(), 3);
   Index row = 0;
   for (const auto& kinds :
@@ -61,11 +63,14 @@ Matrix gaps(const Block& rows, const Block& points, const ConstArray& weights, c
 }  // namespace
 
 void bind_gates(py::module_& module) {
-  module.def("fit_gates", &fit, "family"_a, "rows"_a, "mean_statistic"_a, "points"_a,
+  py::class_<TabulatedFamily, Family, std::shared_ptr<TabulatedFamily>>(module, "TabulatedFamily")
+      .def(py::init<const Family&, Matrix, Array, Vector>(), "source"_a, "table"_a, "log_weights"_a,
+           "plain"_a, py::keep_alive<1, 2>());
+  module.def("fit_gates", &fit_gate_model, "family"_a, "rows"_a, "mean_statistic"_a, "points"_a,
              "standardised"_a, "log_weights"_a, "theta"_a, "gates"_a, "directions"_a,
              "stray_share"_a, "prior_rows"_a, "max_steps"_a, "tolerance"_a, "restraint"_a,
              "hold_gates"_a, "home"_a, "n_threads"_a);
-  module.def("find_gaps", &gaps, WithoutGil());
+  module.def("find_gaps", &gap_table, WithoutGil());
   module.def(
       "draw_proposal",
       [](const Family& family, const std::vector<Vector>& thetas, Index count, Seed seed,

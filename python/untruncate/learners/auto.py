@@ -7,7 +7,7 @@ from untruncate.learners.gates.model import Shapes
 class AutoLearner(GateLearner):
     """The simplest set that fits: none, a box, a halfspace, or flat and curved pieces."""
 
-    trusting = False
+    automatic = True
 
     def shapes(self, dim: int) -> Shapes:
         # On a line every set is made of intervals.

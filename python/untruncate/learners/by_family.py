@@ -12,6 +12,7 @@ from untruncate.learners.base import LearnedSet, Learner, UserLearner
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.learner import GateLearner
 from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
+from untruncate.learners.polytope import PolytopeLearner
 from untruncate.learners.soft_start import soft_or_sharp
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
@@ -19,20 +20,31 @@ from untruncate.sets.log_scale import exponentials_of
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-    if isinstance(family, GaussianFamily) or isinstance(learner, UserLearner):
-        return learner.learn(sample, family, settings)
     soft = settings.edge == "soft"
+    if isinstance(family, GaussianFamily) or isinstance(learner, UserLearner):
+        return (_with_gates(learner, sample) if soft else learner).learn(sample, family, settings)
     if sample.dim == 1 and not family.discrete and family.frame(sample, Everything()).margin:
         return _on_a_line(learner, sample, family, settings)
+    if soft and (family.of_logs or family.stand_in):
+        raise ValueError(f'edge="soft" needs a single column for the {family.name} family')
     if soft:
-        raise ValueError(
-            'edge="soft" needs the Gaussian family, or one column of a built-in continuous one'
-        )
+        return _with_gates(learner, sample).learn(sample, family, settings)
     if family.of_logs is not None and not isinstance(learner, BoxLearner):
         return _on_either_scale(learner, sample, family, settings)
     if family.stand_in is not None and not isinstance(learner, BoxLearner | HalfspaceLearner):
         family = resolve_family(family.stand_in)
     return learner.learn(sample, family, settings)
+
+
+def _with_gates(learner: Learner, sample: Sample) -> Learner:
+    """The learner of the same shape that can fit a soft edge."""
+    if isinstance(learner, HalfspaceLearner):
+        return PolytopeLearner(max_faces=1)
+    if isinstance(learner, BoxLearner) and sample.dim == 1:
+        return PolytopeLearner(max_faces=2)
+    if not isinstance(learner, GateLearner):
+        raise ValueError('edge="soft" needs within="auto", "halfspace", "polytope" or "polynomial"')
+    return learner
 
 
 def _on_a_line(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:

@@ -22,7 +22,6 @@ class PolynomialLearner(GateLearner):
     """The set where one polynomial is not negative. By default the rows choose its degree."""
 
     degree: int | None = None
-    takes_simple_sets = False
 
     def __post_init__(self) -> None:
         if self.degree is not None:

@@ -12,7 +12,6 @@ class PolytopeLearner(GateLearner):
     """Adds flat faces, up to `max_faces`, for as long as they pay for their coefficients."""
 
     max_faces: int = Shapes.max_gates
-    takes_simple_sets = False
 
     def __post_init__(self) -> None:
         whole_number("max_faces", self.max_faces, minimum=1)

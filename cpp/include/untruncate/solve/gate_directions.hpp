@@ -28,9 +28,10 @@ class DirectionPursuit {
     partners_ = {quadratics, quadratics, k + 1, 1};
     context_.setOnes(rows.rows(), 1);
     if (k == 0) return;
-    Selection(k, {Gate{Vector::Zero(quadratics)}}).expand(detail::product(rows, known), context_);
+    Selection(k, {Gate{Vector::Zero(quadratics)}})
+        .expand(gate_detail::product(rows, known), context_);
     // Gram-Schmidt keeps the order of degrees, so each h_j pairs with a prefix.
-    context_ = std::sqrt(rows.rows()) * detail::orthonormalised(context_);
+    context_ = std::sqrt(rows.rows()) * gate_detail::orthonormalised(context_);
   }
 
   /// The best direction met by a fixed-point iteration from each column of `starts`. The weaker
@@ -71,7 +72,7 @@ class DirectionPursuit {
   std::array<Matrix, kOrders + 1> hermite(Index first, Index count, const Matrix& along) const {
     std::array<Matrix, kOrders + 1> h;
     h[0].setOnes(count, along.cols());
-    h[1] = detail::product(rows_.middleRows(first, count), along).cwiseMax(-4.5).cwiseMin(4.5);
+    h[1] = gate_detail::product(rows_.middleRows(first, count), along).cwiseMax(-4.5).cwiseMin(4.5);
     for (Index j = 1; j < kOrders; ++j) {
       h[j + 1] = (h[1].cwiseProduct(h[j]) - std::sqrt(j) * h[j - 1]) * (1 / std::sqrt(j + 1));
     }
@@ -83,13 +84,13 @@ class DirectionPursuit {
     const auto add = [&](Matrix& part, Index first, Index count, GateValues&) {
       const auto h = hermite(first, count, along);
       for (Index j = 0, at = 0; j < kOrders; at += partners_[j++]) {
-        detail::add_cross(context_.block(first, 0, count, partners_[j]), h[j + 1],
-                          part.middleRows(at, partners_[j]));
+        gate_detail::add_cross(context_.block(first, 0, count, partners_[j]), h[j + 1],
+                               part.middleRows(at, partners_[j]));
       }
     };
     const Index terms = std::accumulate(partners_.begin(), partners_.end(), Index{0});
-    return detail::sum_spans(rows_.rows(), along.size(), execution_,
-                             Matrix::Zero(terms, along.cols()), add) /
+    return gate_detail::sum_spans(rows_.rows(), along.size(), execution_,
+                                  Matrix::Zero(terms, along.cols()), add) /
            static_cast<double>(rows_.rows());
   }
 
@@ -100,16 +101,16 @@ class DirectionPursuit {
       const auto h = hermite(first, count, along);
       Matrix slopes = Matrix::Zero(count, along.cols()), bends = slopes;
       for (Index j = 0, at = 0; j < kOrders; at += partners_[j++]) {
-        const Matrix factor = detail::product(context_.block(first, 0, count, partners_[j]),
-                                              means.middleRows(at, partners_[j]));
+        const Matrix factor = gate_detail::product(context_.block(first, 0, count, partners_[j]),
+                                                   means.middleRows(at, partners_[j]));
         slopes += std::sqrt(j + 1) * factor.cwiseProduct(h[j]);
         if (j > 0) bends += std::sqrt(j * (j + 1)) * factor.cwiseProduct(h[j - 1]);
       }
-      detail::add_cross(rows_.middleRows(first, count), slopes, part);
+      gate_detail::add_cross(rows_.middleRows(first, count), slopes, part);
       for (Index j = 0; j < along.cols(); ++j) part.col(j) -= bends.col(j).sum() * along.col(j);
     };
-    return detail::sum_spans(rows_.rows(), along.size(), execution_,
-                             Matrix::Zero(along.rows(), along.cols()), add);
+    return gate_detail::sum_spans(rows_.rows(), along.size(), execution_,
+                                  Matrix::Zero(along.rows(), along.cols()), add);
   }
 
   const Block& rows_;

@@ -20,7 +20,7 @@ struct GateFitOptions {
   Matrix home{};
 };
 
-namespace detail {
+namespace gate_detail {
 
 /// The cost of turning a direction away from home is half this times the squared sine.
 inline constexpr double kTie = 200;
@@ -98,7 +98,7 @@ inline GateModel moved(GateModel model, const Vector& step, const Matrix& turn, 
   return model;
 }
 
-}  // namespace detail
+}  // namespace gate_detail
 
 /// Climbs to a local maximum. The gain is minus infinity if the start has no likelihood.
 inline GateState fit_gates(const GateLikelihood& likelihood, GateModel start,
@@ -106,21 +106,21 @@ inline GateState fit_gates(const GateLikelihood& likelihood, GateModel start,
   constexpr int kHalvings = 4;
   GateState state = likelihood.evaluate(std::move(start));
   if (!std::isfinite(state.gain)) return state;
-  const auto value = [&](const GateState& at) { return detail::restrained_gain(at, options); };
+  const auto value = [&](const GateState& at) { return gate_detail::restrained_gain(at, options); };
   double damping = 1;
   for (int steps = 0, idle = 0; steps < options.max_steps && idle < 2; ++steps) {
     GateScore score = likelihood.score(state);
-    detail::restrain(score, state.model, options);
-    if (options.hold_gates) detail::hold_gates(score, state.model.theta.size());
-    const Vector step = detail::damped_step(state.model, score, damping);
-    const Matrix turn = detail::damped_turn(score, damping);
+    gate_detail::restrain(score, state.model, options);
+    if (options.hold_gates) gate_detail::hold_gates(score, state.model.theta.size());
+    const Vector step = gate_detail::damped_step(state.model, score, damping);
+    const Matrix turn = gate_detail::damped_turn(score, damping);
     const double slope = score.gradient.dot(step) + score.turn_gradient.cwiseProduct(turn).sum();
     if (slope < options.tolerance && damping <= 1) break;
 
     const GateModel from = state.model;
     const double before = value(state);
     const auto improves = [&](double length) {
-      GateState trial = likelihood.evaluate(detail::moved(from, step, turn, length));
+      GateState trial = likelihood.evaluate(gate_detail::moved(from, step, turn, length));
       if (!(value(trial) > value(state))) return false;
       state = std::move(trial);
       return true;
@@ -158,12 +158,13 @@ inline std::vector<Edge> describe_edges(const GateLikelihood& likelihood, const 
       const Vector steepness = gradients.rowwise().norm().array() + kEpsilon;
       Matrix values(u.rows(), width);
       values.leftCols(k) = u;
-      values.middleCols(k, k) = detail::weighted(gradients, steepness.cwiseInverse());
+      values.middleCols(k, k) = gate_detail::weighted(gradients, steepness.cwiseInverse());
       values.col(2 * k).setOnes();
       values.col(2 * k + 1) = steepness;
       const Vector share =
           weights.col(0).cwiseProduct(at.slopes.col(g)).cwiseProduct(at.open.col(g));
-      detail::add_cross(values, detail::weighted(values, share), part.middleCols(g * width, width));
+      gate_detail::add_cross(values, gate_detail::weighted(values, share),
+                             part.middleCols(g * width, width));
     }
   };
   const Matrix sums =

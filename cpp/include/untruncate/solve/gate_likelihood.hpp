@@ -115,12 +115,12 @@ class GateLikelihood {
       if (state.row_slopes[i] * state.row_weights[i] > kFlat) near.push_back(i);
     }
     const auto visit = [&](Matrix& part, Index first, Index count, GateValues& at) {
-      const Matrix rows = detail::gather(rows_, near, first, count);
-      const Matrix u = detail::product(rows, state.model.directions);
+      const Matrix rows = gate_detail::gather(rows_, near, first, count);
+      const Matrix u = gate_detail::product(rows, state.model.directions);
       state.model.selection.evaluate(u, at);
-      add(part, rows, u, at, detail::gather(state.row_weights.matrix(), near, first, count));
+      add(part, rows, u, at, gate_detail::gather(state.row_weights.matrix(), near, first, count));
     };
-    return detail::sum_spans(length(near), state.model.n_params(), execution_, zero, visit);
+    return gate_detail::sum_spans(length(near), state.model.n_params(), execution_, zero, visit);
   }
 
  private:
@@ -155,7 +155,8 @@ class GateLikelihood {
       largest_slopes(at, state.point_slopes.segment(first, count));
       part(0, 0) += weights.sum();
     };
-    state.mass = detail::sum_spans(total, model.n_params(), execution_, Matrix::Zero(1, 1), add)(0);
+    state.mass =
+        gate_detail::sum_spans(total, model.n_params(), execution_, Matrix::Zero(1, 1), add)(0);
     state.point_weights /= state.mass;
   }
 
@@ -165,8 +166,8 @@ class GateLikelihood {
     state.row_weights.resize(rows_.rows());
     state.row_slopes.resize(rows_.rows());
     const auto add = [&](Matrix& part, Index first, Index count, GateValues& at) {
-      model.selection.evaluate(detail::product(rows_.middleRows(first, count), model.directions),
-                               at);
+      model.selection.evaluate(
+          gate_detail::product(rows_.middleRows(first, count), model.directions), at);
       const Array ratio = at.kept / state.mass + guards_.stray_share;
       state.row_weights.segment(first, count) = 1 - guards_.stray_share / ratio;
       largest_slopes(at, state.row_slopes.segment(first, count));
@@ -174,7 +175,7 @@ class GateLikelihood {
       part(1, 0) += at.kept.sum();
     };
     const Matrix sums =
-        detail::sum_spans(rows_.rows(), model.n_params(), execution_, Matrix::Zero(2, 1), add);
+        gate_detail::sum_spans(rows_.rows(), model.n_params(), execution_, Matrix::Zero(2, 1), add);
     return {sums(0), sums(1)};
   }
 
@@ -191,9 +192,9 @@ class GateLikelihood {
   static void add_gate_scores(const Selection& selection, const GateValues& at,
                               const ConstVector& weights, MatrixOut sum) {
     for (Index g = 0; g < selection.n_gates(); ++g) {
-      detail::add_cross(at.terms.leftCols(selection.size(g)),
-                        detail::weighted(at.slopes.col(g), weights),
-                        sum.middleRows(selection.offset(g), selection.size(g)));
+      gate_detail::add_cross(at.terms.leftCols(selection.size(g)),
+                             gate_detail::weighted(at.slopes.col(g), weights),
+                             sum.middleRows(selection.offset(g), selection.size(g)));
     }
   }
 
@@ -206,14 +207,15 @@ class GateLikelihood {
                                                 state.point_weights.segment(first, count));
     };
     const auto add_gates = [&](Matrix& part, Index first, Index count, GateValues& at) {
-      selection.evaluate(detail::gather(proposal_.standardised, near, first, count), at);
-      const Matrix weights = detail::gather(state.point_weights.matrix(), near, first, count);
+      selection.evaluate(gate_detail::gather(proposal_.standardised, near, first, count), at);
+      const Matrix weights = gate_detail::gather(state.point_weights.matrix(), near, first, count);
       add_gate_scores(selection, at, weights.col(0), part);
     };
     Vector mean(p + m);
-    mean.head(p) = detail::sum_spans(proposal_.points.rows(), p, execution_, Matrix::Zero(p, 1),
-                                     add_statistic);
-    mean.tail(m) = detail::sum_spans(length(near), m, execution_, Matrix::Zero(m, 1), add_gates);
+    mean.head(p) = gate_detail::sum_spans(proposal_.points.rows(), p, execution_,
+                                          Matrix::Zero(p, 1), add_statistic);
+    mean.tail(m) =
+        gate_detail::sum_spans(length(near), m, execution_, Matrix::Zero(m, 1), add_gates);
     return mean;
   }
 
@@ -228,9 +230,10 @@ class GateLikelihood {
       for (Index g = 0; model.projects() && g < selection.n_gates(); ++g) {
         const Matrix normals = selection.gradients(g, at.terms);
         const Matrix pulls =
-            detail::weighted(normals, weights.col(0).cwiseProduct(at.slopes.col(g)));
-        detail::add_cross(rows, pulls, part.middleRows(m, d));
-        detail::add_cross(normals, detail::weighted(pulls, at.open.col(g)), part.bottomRows(k));
+            gate_detail::weighted(normals, weights.col(0).cwiseProduct(at.slopes.col(g)));
+        gate_detail::add_cross(rows, pulls, part.middleRows(m, d));
+        gate_detail::add_cross(normals, gate_detail::weighted(pulls, at.open.col(g)),
+                               part.bottomRows(k));
       }
     };
     const Matrix sums = sum_near_edge(state, Matrix::Zero(m + d + k, k), add);
@@ -262,18 +265,19 @@ class GateLikelihood {
     }
     const auto add = [&](Matrix& part, Index first, Index count, GateValues& at) {
       Matrix scores(count, size + 1);
-      family_.statistic(detail::gather(proposal_.points, chosen, first, count), scores.leftCols(p));
-      selection.evaluate(detail::gather(proposal_.standardised, chosen, first, count), at);
+      family_.statistic(gate_detail::gather(proposal_.points, chosen, first, count),
+                        scores.leftCols(p));
+      selection.evaluate(gate_detail::gather(proposal_.standardised, chosen, first, count), at);
       for (Index g = 0; g < selection.n_gates(); ++g) {
         scores.middleCols(p + selection.offset(g), selection.size(g)) =
-            detail::weighted(at.terms.leftCols(selection.size(g)), at.slopes.col(g));
+            gate_detail::weighted(at.terms.leftCols(selection.size(g)), at.slopes.col(g));
       }
       scores.col(size).setOnes();
-      scores = detail::weighted(scores, Eigen::Map<const Vector>(&roots[first], count));
+      scores = gate_detail::weighted(scores, Eigen::Map<const Vector>(&roots[first], count));
       part.selfadjointView<Eigen::Lower>().rankUpdate(scores.transpose());
     };
-    Matrix moments = detail::sum_spans(length(chosen), size * size / 8, execution_,
-                                       Matrix::Zero(size + 1, size + 1), add)
+    Matrix moments = gate_detail::sum_spans(length(chosen), size * size / 8, execution_,
+                                            Matrix::Zero(size + 1, size + 1), add)
                          .selfadjointView<Eigen::Lower>();
     moments /= moments(size, size);
     const Vector mean = moments.col(size).head(size);

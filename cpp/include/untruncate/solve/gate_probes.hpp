@@ -13,7 +13,7 @@ struct Gap {
   double deficit = 0;
 };
 
-namespace detail {
+namespace gate_detail {
 
 inline constexpr Index kProbeBins = 256;
 
@@ -54,7 +54,7 @@ inline std::array<Gap, 3> largest_runs(const ConstVector& deficits) {
   return best;
 }
 
-}  // namespace detail
+}  // namespace gate_detail
 
 /// For each row cost, and within it each probe (a column of Hermite coefficients), the emptiest
 /// lower tail, inner range and upper tail. `weights` are the points' shares of the model.
@@ -69,24 +69,24 @@ inline std::vector<std::array<Gap, 3>> find_gaps(const Block& rows, const Block&
   basis.expand(rows.topRows(std::min<Index>(rows.rows(), 1000)), terms);
   require(terms.cols() == probes.rows(), "probes need every term up to their degree");
   // The bins span these first rows and a quarter more on each side.
-  const Matrix values = detail::product(terms, probes);
+  const Matrix values = gate_detail::product(terms, probes);
   Vector origins(probes.cols()), widths(probes.cols());
   Matrix scaled = probes;
   for (Index j = 0; j < probes.cols(); ++j) {
     const double least = values.col(j).minCoeff(), range = values.col(j).maxCoeff() - least;
     origins[j] = least - range / 4;
-    widths[j] = 1.5 * (range + kEpsilon) / detail::kProbeBins;
+    widths[j] = 1.5 * (range + kEpsilon) / gate_detail::kProbeBins;
     scaled(0, j) -= origins[j];
     scaled.col(j) /= widths[j];
   }
   const Matrix seen =
-      detail::probe_histograms(rows, Array::Ones(rows.rows()), scaled, basis, execution);
-  const Matrix shares = detail::probe_histograms(points, weights, scaled, basis, execution);
+      gate_detail::probe_histograms(rows, Array::Ones(rows.rows()), scaled, basis, execution);
+  const Matrix shares = gate_detail::probe_histograms(points, weights, scaled, basis, execution);
   std::vector<std::array<Gap, 3>> gaps;
   for (const double cost : row_costs) {
     const Matrix deficits = static_cast<double>(rows.rows()) * shares - cost * seen;
     for (Index j = 0; j < probes.cols(); ++j) {
-      gaps.push_back(detail::largest_runs(deficits.col(j)));
+      gaps.push_back(gate_detail::largest_runs(deficits.col(j)));
       for (Gap& gap : gaps.back()) {
         gap.lower = origins[j] + widths[j] * gap.lower;
         gap.upper = origins[j] + widths[j] * gap.upper;

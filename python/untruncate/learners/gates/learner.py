@@ -7,25 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from untruncate._arrays import Floats
-from untruncate.families import Family, Settings
+from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import Candidate, LearnedSet, Learner
-from untruncate.learners.gates import moves
 from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
-from untruncate.learners.gates.model import Model, Shapes
+from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
+from untruncate.learners.gates.moves import widened
 from untruncate.learners.gates.regions import best_region, working_region
 from untruncate.learners.gates.rows import learning_rows, varied
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import Sharpness
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
-from untruncate.learners.gates.soft import soft_edge
-from untruncate.learners.gates.space import space_for
+from untruncate.learners.gates.soft import require_free_fit, soft_edge
+from untruncate.learners.gates.space import Space, space_for
 from untruncate.learners.gates.stage import Stage
 from untruncate.progress import progress_bar
-from untruncate.sample import Sample
+from untruncate.sample import Moments, Sample
 from untruncate.sets import Everything
 
-#: With fewer rows than this per column, only a box can be told from chance.
+#: With fewer rows than this per column, only a box or a halfspace can be told from chance.
 _ROWS_PER_COLUMN = 10
 #: In so few columns, gaps are looked for even when no moment hints at one.
 _FEW_COLUMNS = 3
@@ -36,10 +36,9 @@ _CLEAR_WIN = 10.0
 class GateLearner(Learner):
     """Searches the gate models that `shapes` allows."""
 
-    #: Whether the caller has named a shape, and so vouches that there is an edge.
-    trusting = True
-    #: Whether a box or a halfspace from its exact learner will do.
-    takes_simple_sets = True
+    #: Whether the caller has left the shape open. Then a box or a halfspace will do, and an edge
+    #: must prove that it is not skew.
+    automatic = False
 
     @abstractmethod
     def shapes(self, dim: int) -> Shapes:
@@ -50,6 +49,8 @@ class GateLearner(Learner):
         return model
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+        if settings.edge == "soft":
+            require_free_fit(settings)
         return _Run(self, sample, family, settings).result()
 
 
@@ -59,49 +60,54 @@ class _Run:
     ) -> None:
         self.learner, self.sample, self.family, self.settings = learner, sample, family, settings
         self.threads, self.soft = settings.n_threads, settings.edge == "soft"
+        self.sceptical = learner.automatic and not self.soft
         self.rng = np.random.default_rng(settings.seed)
-        rows, steps = learning_rows(sample, self.rng, discrete=family.discrete)
-        self.rows, self.sharpness = rows, Sharpness(steps, learner.trusting)
-        self.candidates = {"no truncation": Candidate("no truncation", 0.0)}
+        self.rows, steps = learning_rows(sample, family, self.rng)
+        self.sharpness = Sharpness(steps, trusting=not self.sceptical)
+        self.candidates = {NO_TRUNCATION: Candidate(NO_TRUNCATION, 0.0)}
 
     def result(self) -> LearnedSet:
         simple: Iterable[SimpleSet] = ()
-        if self.learner.takes_simple_sets and not self.soft:
+        if self.sceptical:
             simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.sharpness)
-        space = None
-        if len(self.rows) >= _ROWS_PER_COLUMN * self.sample.dim and varied(self.rows):
-            space = space_for(self.family, self.rows)
-        if space is None:
+        if (space := self._space()) is None:
             return next((found.learned for found in simple), LearnedSet(Everything()))
         top = Stage(space, self.rows, self.settings.seed)
 
         rivals: list[tuple[SimpleSet, Model]] = []
         for found in simple:
             model = found.as_model(top)
-            if model.dim > MAX_COLUMNS:
-                return found.learned
-            model = top.fit_law(model, self.threads)
+            if model.dim <= MAX_COLUMNS:
+                model = top.fit_law(model, self.threads)
+            if not np.isfinite(model.gain):
+                return found.learned  # Too wide, or too far out, for gates to improve on.
             model = replace(model, score=model.gain - top.penalty * found.learned.n_params)
             self.candidates[found.name] = Candidate(found.name, model.score)
             if found.exact and self._explains_all(top, model):
                 return self._chosen(found.name, found.learned)
             rivals.append((found, model))
 
-        rivals.sort(key=lambda rival: -rival[1].score)
-        best = self._search(top, rivals[0][1] if rivals else None)
-        if rivals and (best is None or best.score < rivals[0][1].score + _CLEAR_WIN):
-            return self._chosen(rivals[0][0].name, rivals[0][0].learned)
+        rival, seed = max(rivals, key=lambda pair: pair[1].score, default=(None, None))
+        best = self._search(top, seed)
+        if rival and seed and (best is None or best.score < seed.score + _CLEAR_WIN):
+            return self._chosen(rival.name, rival.learned)
         if best is None:
-            return self._chosen("no truncation", LearnedSet(Everything()))
-        if self.soft:
-            learned = soft_edge(top, best, self.sample, self.settings)
+            return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
+        return self._chosen(best.describe(), self._learned(top, best))
+
+    def _space(self) -> Space | None:
+        """None where gates cannot be fitted. That is an error unless simpler sets will do."""
+        (n, dim), space = self.rows.shape, None
+        if n < _ROWS_PER_COLUMN * dim or not varied(self.rows):
+            reason = f"at least {_ROWS_PER_COLUMN * dim} varied rows for {dim} columns, not {n}"
+        elif dim > MAX_COLUMNS and not isinstance(self.family, GaussianFamily):
+            reason = f"at most {MAX_COLUMNS} columns for the {self.family.name} family, not {dim}"
         else:
-            learned = LearnedSet(
-                best_region(space, best, self.sample.values, self.threads),
-                working_region(space, best),
-                best.size + best.dim * (space.dim - best.dim),
-            )
-        return self._chosen(best.describe(), learned)
+            reason = f"a member of the {self.family.name} family that matches the rows' moments"
+            space = space_for(self.family, self.sample, self.rows)
+        if space is None and not self.sceptical:
+            raise ValueError(f'this shape or edge needs {reason}; try within="box"')
+        return space
 
     def _directions(self, top: Stage, known: Floats) -> Floats:
         if not top.space.projects:
@@ -127,45 +133,61 @@ class _Run:
             if dim > _FEW_COLUMNS or not self._has_gap(top, top.plain_model(directions)):
                 return None
         start = top.plain_model(directions)
-        seeds = [] if seed is None else [moves.widened(seed, start)]
-
-        def accept(stage: Stage, model: Model) -> Model:
-            if self.soft:
-                return model
-            # On part of the rows a shape may still be a little off.
-            judge = self.sharpness if stage is top else replace(self.sharpness, trusting=True)
-            return judge.without_soft_gates(stage, model, self.threads)
-
+        shapes = self.learner.shapes(start.dim)
         with progress_bar("Learning the survival set") as report:
-            shapes = self.learner.shapes(start.dim)
             search = Search(
-                top, shapes, accept, rng=self.rng, n_threads=self.threads, report=report
+                top, shapes, self._accept, rng=self.rng, n_threads=self.threads, report=report
             )
-            best = search.run(start, seeds)
-        if best.gates:
-            best = self.learner.finish(top, best, self.threads)
-        self._list(top, search, best)
-        turning = top.penalty * (dim - best.dim) * min(best.dim, best.size) / 2
-        return best if best.gates and best.score > turning else None
+            best = search.run(start, [] if seed is None else [widened(seed, start)])
+        for size, model in search.leaders():
+            if model.describe() not in self.candidates:
+                self._list(top, size, model)
+        if not best.gates:
+            return None
+        best = self.learner.finish(top, best, self.threads)
+        self._list(top, top.n, best)
+        # The directions were chosen from the rows too.
+        turning = top.penalty * (dim - best.dim) * best.dim / 2
+        return best if best.score > turning else None
 
-    def _list(self, top: Stage, search: Search, best: Model) -> None:
-        """Scores the leading models that the search met on the same rows."""
-        for size, model in [*search.leaders(), (top.n, best)]:
-            if (model.gates and (name := model.describe()) not in self.candidates) or (
-                model is best and model.gates
-            ):
-                name = model.describe()
-                notes = [f"fitted to {size:,} rows"] * (size < top.n)
-                if not self.soft and not self.sharpness.accepts(top.head(size), model):
-                    notes.append("edge too soft")
-                score = (
-                    model.score
-                    if size == top.n
-                    else top.fit(model, self.threads, max_steps=0).score
-                )
-                self.candidates[name] = Candidate(name, score, "; ".join(notes))
+    def _accept(self, stage: Stage, model: Model) -> Model:
+        if self.soft:
+            return model
+        # On part of the rows a shape may still be a little off.
+        judge = replace(self.sharpness, trusting=stage.n < len(self.rows) or not self.sceptical)
+        return judge.without_soft_gates(stage, model, self.threads)
+
+    def _learned(self, top: Stage, best: Model) -> LearnedSet:
+        if self.soft:
+            return soft_edge(top, best, self.sample, self.settings)
+        return LearnedSet(
+            best_region(top.space, best, self.sample.values, self.threads),
+            working_region(top.space, best),
+            n_params=best.size + best.dim * (top.space.dim - best.dim),
+        )
+
+    def _list(self, top: Stage, size: int, model: Model) -> None:
+        """Adds a model that was fitted to `size` rows to the table, scored on them all."""
+        notes = [f"fitted to {size:,} rows"] if size < top.n else []
+        if not self.soft and not self.sharpness.accepts(top.head(size), model):
+            notes.append("edge too soft")
+        score = model.score if size == top.n else top.fit(model, self.threads, max_steps=0).score
+        self.candidates[model.describe()] = Candidate(model.describe(), score, "; ".join(notes))
 
     def _chosen(self, name: str, learned: LearnedSet) -> LearnedSet:
+        if self.sceptical and name != NO_TRUNCATION and (other := self._skewed_alternative()):
+            self.candidates[other.name] = other
+            if other.score > self.candidates[name].score:
+                name, learned = NO_TRUNCATION, LearnedSet(Everything())
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
         return replace(learned, candidates=tuple(ranked))
+
+    def _skewed_alternative(self) -> Candidate | None:
+        """The lognormal with no truncation, whose start can be as abrupt as an edge."""
+        if not isinstance(self.family, GaussianFamily) or self.rows.min() <= 0:
+            return None
+        logs = np.log(self.rows)
+        log_volumes = (np.linalg.slogdet(Moments.of(x).cov)[1] for x in (logs, self.rows))
+        gain = -logs.sum() - len(logs) * np.subtract(*log_volumes) / 2
+        return Candidate("no truncation, lognormal", float(gain), "another family")

@@ -9,6 +9,7 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate.learners.gates.hermite import count_terms
 
+NO_TRUNCATION = "no truncation"
 #: A gate is as sharp as the rows can show once no more than this many, per coefficient, lie on
 #: its slope, give or take chance.
 CRISP_LAYER = 5
@@ -104,7 +105,7 @@ class Model:
 
     def describe(self) -> str:
         if not self.gates:
-            return "no truncation"
+            return NO_TRUNCATION
         if self.degree == 1 and self.n_holes == len(self.gates):
             return "halfspace" if self.n_holes == 1 else f"polytope, {self.n_holes} faces"
         if len(self.gates) == 1:

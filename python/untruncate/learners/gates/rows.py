@@ -3,6 +3,7 @@
 import numpy as np
 
 from untruncate._arrays import Floats, Ints
+from untruncate.families import Family, GaussianFamily
 from untruncate.sample import Sample
 
 #: More rows would sharpen an edge that is already far more precise than the fit inside it.
@@ -22,38 +23,49 @@ def _cells(column: Floats) -> tuple[Floats, Floats, float]:
     return column - halves[cells], halves[cells] + halves[cells + 1], typical
 
 
-def _dither(rows: Floats, steps: Floats, columns: Ints, rng: np.random.Generator) -> None:
-    """Spreads values over their cells, in place, and fills in the steps of uneven grids.
-
-    Each cell is filled along the slope of the rows' Gaussian: filled evenly, a tail would become a
-    staircase, whose risers are sharp.
-    """
+def _gaussian_slopes(rows: Floats) -> Floats:
+    """The gradient of the log density of the rows' Gaussian, at each row."""
     centred = rows - rows.mean(axis=0)
     spread = centred.std(axis=0)
     correlation = np.atleast_2d(np.corrcoef(centred.T))
-    slopes = -(centred / spread) @ np.linalg.pinv(correlation)[:, columns] / spread[columns]
-    for j, slope in zip(columns, slopes.T, strict=True):
+    return -(centred / spread) @ np.linalg.pinv(correlation) / spread
+
+
+def _dither(
+    rows: Floats, steps: Floats, columns: Ints, slopes: Floats, rng: np.random.Generator
+) -> None:
+    """Spreads values over their cells, in place, and fills in the steps of uneven grids.
+
+    Each cell is filled along a slope of the log density: filled evenly, a steep tail would become
+    a staircase, whose risers are sharp.
+    """
+    for j in columns:
         start, width = rows[:, j] - steps[j] / 2, steps[j]
         if steps[j] == 0:
             start, width, steps[j] = _cells(rows[:, j])
-        rise = np.clip(slope * width, -5, 5) + 1e-9
+        rise = np.clip(slopes[:, j] * width, -5, 5) + 1e-9
         rows[:, j] = start + width * np.log1p(rng.random(len(rows)) * np.expm1(rise)) / rise
 
 
 def learning_rows(
-    sample: Sample, rng: np.random.Generator, *, discrete: bool
+    sample: Sample, family: Family, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The rows, and each column's rounding step. Left tied, every step would look like a gap."""
     n, dim = sample.values.shape
     count = min(n, _MOST_ROWS, max(_MOST_ROWS // 4, _MOST_NUMBERS // dim))
     rows = np.take(sample.values, rng.choice(n, count, replace=False), axis=0)
-    if discrete:
+    if family.discrete:
         return rows, np.ones(dim)
     steps = sample.grid.step.copy()
     head = np.sort(rows[:2000], axis=0)
     tied = (head[1:] == head[:-1]).mean(axis=0) > 0.2
     if varied(rows) and (columns := np.flatnonzero(tied | (steps > 0))).size:
-        _dither(rows, steps, columns, rng)
+        gaussian, positive = isinstance(family, GaussianFamily), (rows >= 0).all(axis=0)
+        slopes = _gaussian_slopes(rows) if gaussian else np.zeros((1, dim))
+        _dither(rows, steps, columns, slopes, rng)
+        if not gaussian:
+            # The cell of zero reaches outside a positive family's support.
+            np.abs(rows, out=rows, where=positive)
     return rows, steps
 
 

@@ -70,7 +70,12 @@ def _judge_face(
 
 
 def _with_sharp_faces(
-    name: str, learned: LearnedSet, sample: Sample, rows: Floats, sharpness: Sharpness, seed: int
+    name: str,
+    learned: LearnedSet,
+    sample: Sample,
+    rows: Floats,
+    sharpness: Sharpness | None,
+    seed: int,
 ) -> SimpleSet | None:
     if not isinstance(learned.survival_set, Box | Halfspace):
         return None
@@ -79,10 +84,12 @@ def _with_sharp_faces(
     normals, offsets = faces_of(aligned, sample.dim)
     sharp, exact = np.zeros((2, len(offsets)), dtype=bool)
     faces = np.flatnonzero(np.isfinite(offsets))
+    if sharpness is None:
+        return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
     rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
     for face in faces:
         judge = replace(sharpness, steps=np.linalg.norm(normals[[face]] * sharpness.steps, axis=1))
-        tilts = np.count_nonzero(normals[face]) - 1
+        tilts = int(np.count_nonzero(normals[face])) - 1
         sharp[face], exact[face] = _judge_face(
             rows @ normals[face], offsets[face], tilts, judge, seed
         )
@@ -108,7 +115,9 @@ def simple_sets(
     learners = {"box": BoxLearner(), "halfspace": HalfspaceLearner()}
     if sample.dim == 1 or len(rows) <= 2 * sample.dim + 4:
         del learners["halfspace"]
+    # Between whole numbers, an edge has no sharpness to judge.
+    judge = None if family.discrete else sharpness
     for name, learner in learners.items():
         learned = learner.learn(sample, family, settings)
-        if simple := _with_sharp_faces(name, learned, sample, rows, sharpness, settings.seed):
+        if simple := _with_sharp_faces(name, learned, sample, rows, judge, settings.seed):
             yield simple

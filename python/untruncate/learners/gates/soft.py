@@ -77,6 +77,12 @@ def _covariance(law: Law, stage: Stage, model: Model, rows: Floats) -> Floats:
     return inverse * len(rows) / stage.n
 
 
+def require_free_fit(settings: Settings) -> None:
+    held = (settings.mean, settings.cov, settings.mass, settings.min_mass)
+    if any(option is not None for option in held) or settings.solver != "newton":
+        raise ValueError('edge="soft" cannot be combined with mean, cov, mass, min_mass or solver')
+
+
 def soft_edge(stage: Stage, model: Model, sample: Sample, settings: Settings) -> LearnedSet:
     space = stage.space
     model = stage.fit(model, settings.n_threads, max_steps=200, priors=_FINAL_PRIORS)

@@ -1,15 +1,31 @@
 """The coordinates in which gates are fitted, for the Gaussian and for any other family."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.families import Family, Gaussian, Law
-from untruncate.families.gaussian import GaussianFamily
+from untruncate.errors import EstimationError
+from untruncate.families import Family, Gaussian, GaussianFamily, Law
+from untruncate.families.frame import Frame
 from untruncate.learners.gates.model import Model
+from untruncate.sample import Sample
+from untruncate.sets import Everything
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Points on which to integrate. See solve/gate_likelihood.hpp."""
+
+    family: Any
+    #: The member near which the points are good.
+    anchor: Floats
+    points: Floats
+    gate_inputs: Floats
+    log_weights: Floats
 
 
 class Space(ABC):
@@ -27,25 +43,29 @@ class Space(ABC):
     def standardise(self, rows: Floats) -> Floats:
         return (self.scaling.T @ (rows - self.centre).T).T
 
-    @abstractmethod
-    def family(self, dim: int) -> Any:
-        """The C++ family of a model with `dim` directions."""
-
-    @abstractmethod
     def sample(self, rows: Floats) -> Floats:
         """Some of the rows, standardised as the likelihood needs them."""
+        return self.standardise(rows)
 
     @abstractmethod
     def mean_statistic(self, rows: Floats, dim: int) -> Floats:
         """The mean of t(x) over `rows`, in a model with `dim` directions."""
 
     @abstractmethod
-    def gate_inputs(self, points: Floats) -> Floats:
-        """Draws of the family, as the gates see them."""
+    def plain_theta(self, dim: int) -> Floats:
+        """The fit that ignores truncation."""
+
+    @abstractmethod
+    def propose(self, model: Model, n: int, seed: int, n_threads: int) -> Proposal:
+        """Enough points for `n` rows: half cover the rows, half the model's untruncated law."""
 
     @abstractmethod
     def law(self, model: Model) -> Law:
         """The model's untruncated law, in the data's units."""
+
+
+def _power_of_two(count: float) -> int:
+    return int(2 ** np.clip(np.round(np.log2(count)), 11, 17))
 
 
 def _inverse_root(cov: Floats) -> Floats:
@@ -66,29 +86,75 @@ class GaussianSpace(Space):
         spread = np.sqrt(cov.diagonal())
         self.scaling = _inverse_root(cov / np.outer(spread, spread)) / spread[:, None]
 
-    def family(self, dim: int) -> Any:
-        return core.GaussianFamily(dim)
-
     def sample(self, rows: Floats) -> Floats:
         white = self.standardise(rows)
         white -= white.mean(axis=0)
         return (_inverse_root(white.T @ white / len(white)) @ white.T).T
 
     def mean_statistic(self, rows: Floats, dim: int) -> Floats:
-        # These 2 dim points have the mean and covariance of any white rows.
-        corners = np.sqrt(dim) * np.vstack([np.eye(dim), -np.eye(dim)])
-        return np.asarray(self.family(dim).statistics(corners).mean(axis=0))
+        return np.asarray(core.GaussianFamily(dim).mean_statistic(self.plain_theta(dim)))
 
-    def gate_inputs(self, points: Floats) -> Floats:
-        return points
+    def plain_theta(self, dim: int) -> Floats:
+        return core.GaussianFamily(dim).natural(core.Gaussian(np.zeros(dim), np.eye(dim)))
+
+    def propose(self, model: Model, n: int, seed: int, n_threads: int) -> Proposal:
+        family = core.GaussianFamily(model.dim)
+        wide = self.plain_theta(model.dim) / (1 + 1 / np.sqrt(model.dim))
+        # Quasi-random points in few dimensions are worth several random ones.
+        count = _power_of_two((0.6 if model.dim <= 3 else 1.2) * n)
+        points, log_weights = core.draw_proposal(
+            family, [wide, model.theta], count, seed, n_threads
+        )
+        return Proposal(family, model.theta, points, points, log_weights)
 
     def law(self, model: Model) -> Law:
-        reduced, axes = self.family(model.dim).law(model.theta), model.directions
+        reduced, axes = core.GaussianFamily(model.dim).law(model.theta), model.directions
         cov = np.eye(self.dim) + axes @ (reduced.cov - np.eye(model.dim)) @ axes.T
         back = np.linalg.inv(self.scaling)
         return Gaussian(self.centre + axes @ reduced.mean @ back, back.T @ cov @ back)
 
 
-def space_for(family: Family, rows: Floats) -> Space | None:
-    """None if the family has no natural parameters for the gate likelihood to fit."""
-    return GaussianSpace(rows) if isinstance(family, GaussianFamily) else None
+class FamilySpace(Space):
+    """Any exponential family, with gates on all its columns."""
+
+    projects = False
+
+    def __init__(self, frame: Frame, rows: Floats) -> None:
+        self._frame = frame
+        # Quantiles, since a family's tail may be too heavy for a variance.
+        low, self.centre, high = np.quantile(rows[:5000], [0.16, 0.5, 0.84], axis=0)
+        self.scaling = np.diag(1 / np.where(high > low, (high - low) / 2, rows.std(axis=0)))
+        mean = self.mean_statistic(rows, self.dim)
+        if not np.isfinite(mean).all():
+            raise EstimationError("the family's statistic is not finite at every row")
+        self._plain = frame.native.match_moments(mean)
+
+    def mean_statistic(self, rows: Floats, dim: int) -> Floats:
+        return np.asarray(self._frame.native.statistics(self._frame.rows(rows)).mean(axis=0))
+
+    def plain_theta(self, dim: int) -> Floats:
+        return self._plain
+
+    def propose(self, model: Model, n: int, seed: int, n_threads: int) -> Proposal:
+        frame, members = self._frame, [self._plain, model.theta]
+        points, log_weights = core.draw_proposal(
+            frame.native, members, _power_of_two(1.5 * n), seed, 1
+        )
+        table = frame.native.statistics(points)
+        family = core.TabulatedFamily(frame.native, table, log_weights, self._plain)
+        inputs = self.standardise(frame.centre + frame.scale * points)
+        return Proposal(family, model.theta, table, inputs, log_weights)
+
+    def law(self, model: Model) -> Law:
+        return self._frame.law(model.theta)
+
+
+def space_for(family: Family, sample: Sample, rows: Floats) -> Space | None:
+    """None if the family has no natural parameters, or no member that matches the rows' moments."""
+    if isinstance(family, GaussianFamily):
+        return GaussianSpace(rows)
+    frame = family.frame(sample, Everything())
+    try:
+        return FamilySpace(frame, rows) if frame.natural else None
+    except EstimationError:
+        return None

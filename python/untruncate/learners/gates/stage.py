@@ -8,7 +8,7 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.learners.gates.model import Model
-from untruncate.learners.gates.space import Space
+from untruncate.learners.gates.space import Proposal, Space
 
 FULL_STEPS = 30
 #: Points are redrawn once theta is this far, in symmetric divergence, from where they were drawn.
@@ -29,14 +29,6 @@ class Priors:
 _SEARCH_PRIORS = Priors()
 
 
-@dataclass(frozen=True)
-class _Proposal:
-    anchor: Floats
-    points: Floats
-    gate_inputs: Floats
-    log_weights: Floats
-
-
 class Stage:
     """`fit` changes nothing here, so several may run at once."""
 
@@ -48,7 +40,7 @@ class Stage:
         self.penalty = np.log(self.n) / 2 + 1
         self._raw_rows, self._seed = rows, seed
         self._mean_statistics: dict[int, Floats] = {}
-        self._proposals: list[_Proposal] = []
+        self._proposals: list[Proposal] = []
 
     def head(self, size: int) -> "Stage":
         """The stage of the first `size` rows."""
@@ -56,10 +48,7 @@ class Stage:
 
     def plain_model(self, directions: Floats) -> Model:
         """No gates, and the fit that ignores truncation."""
-        dim = directions.shape[1]
-        return Model(
-            self.space.family(dim).match_moments(self._mean_statistic(dim)), directions, directions
-        )
+        return Model(self.space.plain_theta(directions.shape[1]), directions, directions)
 
     def focus(self, model: Model, n_threads: int) -> None:
         """Keeps points for this model, so that its neighbours are compared on the same ones."""
@@ -115,33 +104,25 @@ class Stage:
             self._mean_statistics[dim] = self.space.mean_statistic(self._raw_rows, dim)
         return self._mean_statistics[dim]
 
-    def _serves(self, proposal: _Proposal, model: Model) -> bool:
+    @staticmethod
+    def _serves(proposal: Proposal, model: Model) -> bool:
         if len(proposal.anchor) != len(model.theta):
             return False
-        family = self.space.family(model.dim)
-        apart = family.mean_statistic(model.theta) - family.mean_statistic(proposal.anchor)
+        mean_statistic = proposal.family.mean_statistic
+        apart = mean_statistic(model.theta) - mean_statistic(proposal.anchor)
         return bool((model.theta - proposal.anchor) @ apart < _DRIFT)
 
-    def _proposal(self, model: Model, n_threads: int) -> _Proposal:
-        """Half the points cover the rows; half cover the model, and any place it has run off to."""
+    def _proposal(self, model: Model, n_threads: int) -> Proposal:
         for proposal in self._proposals:
             if self._serves(proposal, model):
                 return proposal
-        family = self.space.family(model.dim)
-        plain = self.plain_model(model.directions).theta
-        wide = plain / (1 + 1 / np.sqrt(model.dim))
-        members = [wide if self.space.projects else plain, model.theta]
-        # Quasi-random points in few dimensions are worth several random ones.
-        share = 0.6 if self.space.projects and model.dim <= 3 else 1.2
-        count = 2 ** int(np.clip(np.round(np.log2(share * self.n)), 11, 17))
-        points, log_weights = core.draw_proposal(family, members, count, self._seed, n_threads)
-        return _Proposal(model.theta, points, self.space.gate_inputs(points), log_weights)
+        return self.space.propose(model, self.n, self._seed, n_threads)
 
     def _climb(
-        self, model: Model, proposal: _Proposal, max_steps: int, priors: Priors, n_threads: int
+        self, model: Model, proposal: Proposal, max_steps: int, priors: Priors, n_threads: int
     ) -> Any:
         return core.fit_gates(
-            family=self.space.family(model.dim),
+            family=proposal.family,
             rows=self.rows,
             mean_statistic=self._mean_statistic(model.dim),
             points=proposal.points,
@@ -157,7 +138,7 @@ class Stage:
             **vars(priors),
         )
 
-    def _step_effort(self, model: Model, proposal: _Proposal) -> float:
+    def _step_effort(self, model: Model, proposal: Proposal) -> float:
         """Roughly the seconds that one evaluation and its share of a step take on one core."""
         size = len(model.theta) + model.size
         passes = (self.n + len(proposal.points)) * (8 + 5 * len(model.gates) + 0.7 * size)
