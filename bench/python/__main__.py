@@ -26,4 +26,5 @@ def main() -> None:
     print(f"\nTargets missed: {len(report.misses)}", *report.misses, sep="\n  ")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -51,3 +51,6 @@ def random_box(law: ut.Gaussian, mass: float, rng: np.random.Generator) -> ut.Bo
 def full_box(law: ut.Gaussian, mass: float) -> ut.Box:
     """Every column cut on both sides."""
     return box_of_mass(law, mass, np.full(law.dim, 2.0), np.ones(law.dim))
+
+
+SHAPES = {"halfspace": random_halfspace, "box": random_box}

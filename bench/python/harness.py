@@ -2,6 +2,7 @@
 
 import functools
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +18,15 @@ def seconds(work: Callable[[], Any], *, repeats: int = 3, wall: bool = False) ->
         work()
         best = min(best, clock() - start)
     return best
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """The most that Python and NumPy held at once during `work`."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 @functools.cache

@@ -1,16 +1,13 @@
 """Gaussian fits in boxes and halfspaces, known and unknown."""
 
 import itertools
-import tracemalloc
 
 import numpy as np
-from designs import banded_gaussian, full_box, random_box, random_gaussian, random_halfspace
-from harness import Report, error, rms, seconds, unit
+from designs import SHAPES, banded_gaussian, full_box, random_box, random_gaussian, random_halfspace
+from harness import Report, error, peak_bytes, rms, seconds, unit
 from peers_in_r import tmvtnorm_seconds
 
 import untruncate as ut
-
-SHAPES = {"halfspace": random_halfspace, "box": random_box}
 
 
 def accuracy(report: Report) -> None:
@@ -48,14 +45,8 @@ def large_halfspace(report: Report) -> None:
     for label, data, rule, target in cases:
         own = seconds(lambda data=data, rule=rule: ut.fit(data, within=rule, n_threads=1))
         report.row(label, own / baseline, at_most=target, note=f"{own * 1e3:.0f} ms")
-    tracemalloc.start()
-    ut.fit(rows, within="halfspace")
-    report.row(
-        "peak NumPy memory over the input's",
-        tracemalloc.get_traced_memory()[1] / rows.nbytes,
-        at_most=1,
-    )
-    tracemalloc.stop()
+    peak = peak_bytes(lambda: ut.fit(rows, within="halfspace"))
+    report.row("peak NumPy memory over the input's", peak / rows.nbytes, at_most=1)
 
 
 def known_boxes(report: Report) -> None:

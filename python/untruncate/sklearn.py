@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from untruncate._arrays import Floats
 from untruncate.estimation import fit
 from untruncate.regression import regress
+from untruncate.sets import Everything
 
 __all__ = ["TruncatedCovariance", "TruncatedRegressor"]
 
@@ -34,6 +35,16 @@ def _named(estimator: Any, rows: Floats) -> Any:
     import pandas as pd
 
     return pd.DataFrame(rows, columns=names, copy=False)
+
+
+def _exact_line(rows: Floats, response: Floats, intercept: bool) -> Floats | None:
+    """The slopes, then the intercept, if they leave no noise for truncation to bias."""
+    for count in (2 * rows.shape[1] + 20, len(rows)):  # A few rows nearly always say no.
+        design = np.column_stack([rows[:count], np.full(len(rows[:count]), float(intercept))])
+        line = np.linalg.lstsq(design, response[:count], rcond=None)[0]
+        if np.abs(design @ line - response[:count]).max() > 1e-10 * np.abs(response).max():
+            return None
+    return line
 
 
 class TruncatedCovariance(EmpiricalCovariance):
@@ -85,7 +96,8 @@ class TruncatedRegressor(RegressorMixin, BaseEstimator):
 
     After `fit` it has `coef_`, `intercept_`, `sigma_`, `survival_set_` and `result_`. `predict`
     gives the mean in the population, or with `among="survivors"` among the rows that would be
-    recorded, which is the one to score against held-out truncated rows.
+    recorded, which is the one to score against held-out truncated rows. If the response has no
+    noise at all, the line is exact and `result_` is None.
     """
 
     def __init__(
@@ -113,6 +125,10 @@ class TruncatedRegressor(RegressorMixin, BaseEstimator):
         rows, response = validate_data(
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
         )
+        if (line := _exact_line(rows, response, self.fit_intercept)) is not None:
+            self.coef_, self.intercept_, self.sigma_ = line[:-1], line[-1], 0.0
+            self.result_, self.survival_set_ = None, Everything()
+            return self
         self.result_ = regress(
             response,
             _named(self, rows),
@@ -128,4 +144,6 @@ class TruncatedRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
+        if self.result_ is None:
+            return rows @ self.coef_ + self.intercept_
         return self.result_.predict(_named(self, rows), among=self.among)

@@ -42,7 +42,7 @@ class FileTable:
             if 2 * (unread.sum() - nearly.sum()) > cells.count():
                 return cells
             if unread.any():
-                line = unread.idxmax()
+                line = unread.index[unread][0]
                 raise ValueError(f"line {line}, column {name!r}: {cells[line]!r} is not a number")
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise ValueError(f"line {np.isinf(values).idxmax()}, column {name!r} holds infinity")
@@ -64,7 +64,7 @@ class FileTable:
                 for part in ([name] if name in self.frame else name.split(","))
             ]
         names = []
-        for name in (name for name in self.frame if name not in reserved):
+        for name in (name for name in self.frame.columns if name not in reserved):
             values = self.typed(name)
             if values.dtype.kind not in "fiu" or values.isna().all():
                 self.notes.append(f"Column {name!r} was skipped: it does not hold numbers.")

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     everything = re.search(r"~.*(?<![\w.])\.(?![\w.])", formula)
     used = [
         name
-        for name in table.frame
+        for name in table.frame.columns
         if everything or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formula)
     ]
     frame = table.frame.assign(**{name: table.typed(name) for name in {*used, *named}})

@@ -88,11 +88,11 @@ class _Reader:
         values, usable = self.columns(chunk)
         rows = replace(self.template, covariates=values[:, :-1], response=values[:, -1])
         if self.given:
-            ends = (
+            floors, ceilings = (
                 None if value is None else per_row(name, value, chunk, len(values))
                 for name, value in self.given.items()
             )
-            low, high = limits.given_limits(*ends, np.arange(len(values)))
+            low, high = limits.given_limits(floors, ceilings, np.arange(len(values)))
             usable &= ~(np.isnan(low) | np.isnan(high))[:, 0]
             rows = rows.limited(low, high)
             survives = used = limits.between(rows, float(np.finfo(float).eps))
@@ -121,11 +121,13 @@ class _Reader:
         rows = self.read(chunk)[0] if len(chunk) else None
         return rows.sums(model) if rows else None
 
-    def finish(self, chunk: Any, model: Model, robust: bool) -> tuple[Any, Ints, Ints]:
+    def finish(self, chunk: Any, model: Model, robust: bool) -> tuple[Floats | None, Ints, Ints]:
         if not len(chunk):
-            return 0, np.empty(0, np.intp), np.empty(0, np.intp)
+            return None, np.empty(0, np.intp), np.empty(0, np.intp)
         rows, outside, wild = self.read(chunk)
-        meat = score_covariance(rows, model, survey=False, clusters=None) if robust and rows else 0
+        meat = (
+            score_covariance(rows, model, survey=False, clusters=None) if robust and rows else None
+        )
         return meat, outside, wild
 
 
@@ -172,6 +174,11 @@ def extend_to_chunks(
     meats, outside, wild = zip(*chunks.map(reader.finish, model, robust), strict=True)
     if strict and not learned:
         refuse_outside(chunks.positions(outside), sum(chunks.counts))
-    solution = Solution.of(template, model, sums, sum(meats) if robust else None)
+    solution = Solution.of(
+        template,
+        model,
+        sums,
+        np.sum([meat for meat in meats if meat is not None], axis=0) if robust else None,
+    )
     strays = np.union1d(chunks.positions(outside), chunks.positions(wild))
     return replace(pilot, solution=solution, survival_set=found.survival_set, strays=strays)

@@ -77,11 +77,11 @@ class _Scene:
         for text in axes.legend(fontsize="small", edgecolor="none", framealpha=0.9).get_texts():
             text.set_parse_math(False)
 
-    def _span(self, j: int) -> Floats:
+    def _span(self, j: int) -> tuple[float, float]:
         ends = np.array(
             [np.quantile(points[:, j], [0.001, 0.999]) for points in (self.rows, self.population)]
         )
-        return np.array([ends.min(), ends.max()])
+        return ends.min(), ends.max()
 
     def plane(self, axes: Any) -> None:
         i, j = sorted(self.shown)
