@@ -12,6 +12,7 @@ void bind_gates(py::module_&);
 void bind_detect(py::module_&);
 void bind_univariate(py::module_&);
 void bind_families(py::module_&);
+void bind_published(py::module_&);
 
 }  // namespace untruncate::bindings
 
@@ -33,4 +34,5 @@ PYBIND11_MODULE(UNTRUNCATE_MODULE, module) {
   bind_detect(module);
   bind_univariate(module);
   bind_families(module);
+  bind_published(module);
 }

@@ -28,9 +28,11 @@ from untruncate.sets import (
     Polytope,
     Set,
 )
+from untruncate.solvers import PSGD
 from untruncate.truncated import Truncated
 
 __all__ = [
+    "PSGD",
     "Bernoulli",
     "Box",
     "CensoringWarning",

@@ -51,6 +51,16 @@ def positive_definite(name: str, values: Any, dim: int) -> Floats:
     return frozen((matrix + matrix.T) / 2)
 
 
+def symmetric_power(correlation: Floats, power: float) -> Floats:
+    """A matrix power that drops directions without variance.
+
+    As a root it ignores column order, unlike Cholesky's, and keeps each column most like itself.
+    """
+    values, vectors = np.linalg.eigh(correlation)
+    kept = values > 1e-14 * values.max()
+    return (vectors[:, kept] * values[kept] ** power) @ vectors[:, kept].T
+
+
 def default_names(dim: int) -> Names:
     return ("x",) if dim == 1 else tuple(f"x{j}" for j in range(dim))
 

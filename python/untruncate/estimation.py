@@ -16,12 +16,14 @@ from untruncate.families import Estimate, Family, Settings, resolve_family
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner, resolve_learner
 from untruncate.learners.by_family import learn_set
+from untruncate.learners.published import split_in_three
 from untruncate.misfit import answer_despite_misfit, explain_failure, in_doubt
 from untruncate.per_row import fit_between, split_limits
 from untruncate.results.fit import Fit, Recipe
 from untruncate.sample import Sample
 from untruncate.screening import pile_ups, read_sample, refuse_outside
 from untruncate.sets import Box, Everything, Polytope, Set
+from untruncate.solvers import resolve_solver
 from untruncate.truncated import as_set
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty
 
@@ -34,6 +36,7 @@ def fit(
     upper: Any = None,
     family: str | Family = "gaussian",
     solver: Any = "newton",
+    split: bool = False,
     edge: str = "auto",
     resolution: Any = "auto",
     mass: float | None = None,
@@ -58,7 +61,9 @@ def fit(
         lower, upper: Known limits in place of `within`: a number, one per column, one per cell if
             they differ by row, or the name of the column of `X` that holds them.
         family: A lower-case name or a family object.
-        solver: "newton", or "psgd" for the published projected stochastic gradient descent.
+        solver: "newton", or "psgd" or a `ut.PSGD` for the published gradient descent.
+        split: Whether to use a random third of the rows for the starting law, a third to learn the
+            set and a third to fit, as published. It triples the variance.
         edge: "sharp", "soft" for a gradual selection, or "auto": sharp unless the family rules
             out every other reason for a gradual start.
         resolution: The step that values were rounded to: "auto", None for exact values, one step,
@@ -132,10 +137,18 @@ def fit(
     chosen.validate(sample, settings)
 
     learner = rule if isinstance(rule, Learner) else None
+    training = sample
+    if split:
+        if learner is None:
+            raise ValueError("split=True sets rows aside to learn the set, but this set is known")
+        settings, training, sample = split_in_three(sample, chosen, settings)
+        notes.append("The rows were split in three; the fit and its strays are of the last third.")
     found = (
         LearnedSet(rule)
         if isinstance(rule, Set)
-        else learn_set(rule, sample.for_learning(), chosen, settings)
+        else learn_set(
+            rule, training.for_learning(), chosen, dataclasses.replace(settings, solver="newton")
+        )
     )
     if chunks is not None:
         known = rule if isinstance(rule, Set) else None
@@ -200,7 +213,7 @@ def make_settings(
     if mass is not None and min_mass is not None:
         raise ValueError("give mass or min_mass, not both")
     return Settings(
-        solver=one_of("solver", solver, ("newton", "psgd")) if isinstance(solver, str) else solver,
+        solver=resolve_solver(solver, mass),
         edge=one_of("edge", edge, ("auto", "sharp", "soft")),
         mass=None if mass is None else fraction("mass", mass),
         min_mass=None if min_mass is None else fraction("min_mass", min_mass),

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Floats
 from untruncate._data import Table, as_table
+from untruncate._arrays import Floats, symmetric_power
 from untruncate._native import core
 from untruncate._options import RandomState, one_of, resolve_threads
 from untruncate.chunked import Chunks, is_chunked
 from untruncate.chunked.sample import Screen, chunked_moments
 from untruncate.detection import reference as two_sample
-from untruncate.detection.background import Observed, read_rows, read_sample, symmetric_power
+from untruncate.detection.background import Observed, read_rows, read_sample
 from untruncate.detection.calibration import Settings, calibrate, require_finite
 from untruncate.detection.causes import WILD_CHANCE, cells_beyond, gaussian_limits, likely_causes
 from untruncate.detection.edge import find_edge

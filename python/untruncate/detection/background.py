@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Floats, Names
+from untruncate._arrays import Floats, Names, symmetric_power
 from untruncate._data import Table, as_table, complete_rows
 from untruncate._native import core
 from untruncate._options import whole_number
@@ -125,16 +125,6 @@ def read_sample(
         pairs = zip(columns, rows.T, strict=True)
         rows = np.array([c.transform(x) if c.transform else x for c, x in pairs]).T
     return Observed(background, rows, rows)
-
-
-def symmetric_power(correlation: Floats, power: float) -> Floats:
-    """Unlike a Cholesky factor it ignores column order, and keeps each column most like itself.
-
-    Directions without variance are dropped.
-    """
-    values, vectors = np.linalg.eigh(correlation)
-    kept = values > 1e-14 * values.max()
-    return (vectors[:, kept] * values[kept] ** power) @ vectors[:, kept].T
 
 
 def _gaussian_sample(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Floats
+from untruncate._arrays import Floats, symmetric_power
 from untruncate._data import Table
 from untruncate._native import core
 from untruncate.detection.background import (
@@ -14,7 +14,6 @@ from untruncate.detection.background import (
     Observed,
     read_rows,
     read_sample,
-    symmetric_power,
 )
 from untruncate.detection.calibration import Evidence, Settings, Verdict
 from untruncate.detection.causes import Cause, cells_beyond, likely_causes

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from untruncate._arrays import Floats, Names
+from untruncate._arrays import Floats, Names, symmetric_power
 from untruncate._native import core
-from untruncate.detection.background import Background, symmetric_power
+from untruncate.detection.background import Background
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -35,6 +35,8 @@ class Settings:
     mean: Any = None
     #: A fixed covariance, or "diagonal".
     cov: Any = None
+    #: When the rows are split, the fit to the first third that ignores truncation.
+    start: "Law | None" = None
     #: The Monte Carlo variance to aim for, as a share of the sampling variance.
     tolerance: float = 0.004
     seed: int = 0

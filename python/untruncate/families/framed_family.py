@@ -13,6 +13,7 @@ from untruncate.families.column import Column, block_diagonal
 from untruncate.families.frame import Frame
 from untruncate.sample import Sample
 from untruncate.sets import Set
+from untruncate.solvers import PSGD
 from untruncate.uncertainty import DenseUncertainty
 
 _EVERYWHERE = np.full((1, 1), -np.inf), np.full((1, 1), np.inf)
@@ -37,7 +38,8 @@ def refuse_fixed_moments(family: Family, settings: Settings) -> None:
 def fit_in_frame(frame: Frame, sample: Sample, aligned: Set, settings: Settings) -> Estimate:
     """`aligned` is the set of exact values, before any rounding."""
     view = frame.view(aligned)
-    if frame.margin is not None and settings.native_mass() is None:
+    descends = isinstance(settings.solver, PSGD)
+    if frame.margin is not None and settings.native_mass() is None and not descends:
         columns = [Column.of(sample, frame, j) for j in range(sample.dim)]
         guess = np.concatenate([column.guess(frame.margin) for column in columns])
         if not frame.native.admits(guess):
@@ -123,8 +125,10 @@ def _fit_by_columns(frame: Frame, columns: list[Column], ranges: Any, aligned: S
 def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple[Floats, float]:
     start, run = starting_point(frame, sample), (settings.seed, settings.n_threads)
     if not frame.natural:
-        if settings.native_mass() is not None:
-            raise ValueError("mass and min_mass need an exponential family, which this one is not")
+        if settings.native_mass() is not None or isinstance(settings.solver, PSGD):
+            raise ValueError(
+                'mass, min_mass and solver="psgd" need an exponential family, which this one is not'
+            )
         return fit_by_scoring(core.Groups(view), frame, sample, start, settings)
     retarget = None
     if sample.grid and frame.margin is not None:
@@ -139,6 +143,17 @@ def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple
         moments = _statistic_moments(frame, sample)
         invert_information(moments.cov)
         target = moments.mean
+    if isinstance(settings.solver, PSGD):
+        options = settings.solver.native(sample.effective_rows, settings.min_mass, settings.seed)
+        options.retarget = retarget
+        bounds = (
+            core.ParameterSet.exponential(sample.dim, options.min_mass)
+            if type(frame.margin) is core.Exponential
+            else core.ParameterSet.general(start, options.min_mass)
+        )
+        return core.fit_by_psgd(
+            frame.native, view, target, start, bounds, options, settings.n_threads
+        )
     limits = (sample.effective_rows, settings.tolerance, settings.native_mass())
     return core.fit_by_reweighting(frame.native, view, target, start, *limits, retarget, *run)
 

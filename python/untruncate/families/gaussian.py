@@ -12,6 +12,7 @@ from untruncate.families.gaussian_uncertainty import GaussianUncertainty
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
 from untruncate.sets import Set
+from untruncate.solvers import PSGD
 
 #: Points times dimensions that an integral may use at the default tolerance: about half a second.
 _INTEGRATION_WORK = 3e7
@@ -151,6 +152,10 @@ class GaussianFamily(Family):
     def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
         aligned, alignment = sample.grid.align(within)
         options = _native_options(sample, settings, alignment)
+        if isinstance(settings.solver, PSGD):
+            settings.solver.native(
+                sample.effective_rows, settings.min_mass, settings.seed
+            ).apply_to(options)
         found = core.fit_gaussian(
             sample.moments.native(), aligned.native(sample.dim), options, settings.n_threads
         )

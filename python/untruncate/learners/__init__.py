@@ -8,16 +8,22 @@ from untruncate.learners.box import BoxLearner
 from untruncate.learners.halfspace import HalfspaceLearner
 from untruncate.learners.polynomial import PolynomialLearner
 from untruncate.learners.polytope import PolytopeLearner
+from untruncate.learners.published import ERM, BoundingBox, L1Regression, MinimumMass, ThirdMoment
 
 __all__ = [
+    "ERM",
     "AutoLearner",
+    "BoundingBox",
     "BoxLearner",
     "Candidate",
     "HalfspaceLearner",
+    "L1Regression",
     "LearnedSet",
     "Learner",
+    "MinimumMass",
     "PolynomialLearner",
     "PolytopeLearner",
+    "ThirdMoment",
 ]
 
 SHAPES: dict[str, type[Learner]] = {

@@ -6,6 +6,9 @@
 /// From the sums of a sample to one score, and from the score to a p-value by simulation.
 namespace untruncate::detect {
 
+/// Far from the streams of the samplers, so that data simulated with the same seed is independent.
+inline constexpr std::uint64_t kFirstStream = std::uint64_t{1} << 62;
+
 /// The parts of the test for one sample.
 struct Evidence {
   Vector by_degree;  ///< z_d.
@@ -21,8 +24,9 @@ inline double normal_deviate(double z, double n_features) {
   return (std::cbrt(1 + z * std::sqrt(2 / n_features)) - 1 + variance) / std::sqrt(variance);
 }
 
-/// The one-sided normal deviate that is as rare as a two-sided z, to 0.05 where tests decide.
-inline double two_sided(double z) { return std::abs(z) - 0.25; }
+/// The spread is two-sided and overlaps z_2. This margin leaves it half of a degree's share of the
+/// false alarms.
+inline double two_sided(double z) { return std::abs(z) - 0.5; }
 
 /// `deviate` is the part that `spread` plays in the score.
 inline Evidence combine(const Vector& z, const Vector& counts, double spread, double deviate,
@@ -45,7 +49,7 @@ class Test {
   Test(Background background, Statistic statistic, Index n_rows, Seed seed)
       : background_(std::move(background)),
         statistic_(std::move(statistic)),
-        gauge_(background_, statistic_.basis(), n_rows, Generator(seed, 0)),
+        gauge_(background_, statistic_.basis(), n_rows, Generator(seed, kFirstStream - 1)),
         n_rows_(n_rows),
         seed_(seed) {}
 
@@ -62,7 +66,7 @@ class Test {
 
   /// The evidence of the sample with this number, drawn from the background.
   Evidence draw(Index number, const Execution& execution) const {
-    Generator generator(seed_, number + 1);
+    Generator generator(seed_, kFirstStream + number);
     const Matrix points = background_.draw(n_rows_, generator);
     return weigh(statistic_.pair_sums(points, execution),
                  background_.outline(points, statistic_.basis()));
@@ -125,7 +129,7 @@ inline Matrix simulate_largest_terms(const Background& background, const Feature
                                      const Execution& execution) {
   Matrix largest = Matrix::Zero(n_draws, plan.degree());
   for_each_chunk(n_draws, execution, [&](Index draw) {
-    Generator generator(seed, draw + 1);
+    Generator generator(seed, kFirstStream + draw);
     const Vector sums = plan.accumulate(background.draw(n_rows, generator), Execution()).features;
     plan.visit_degrees([&](Index index, Index degree) {
       largest(draw, degree - 1) = std::max(largest(draw, degree - 1), std::abs(sums[index]));

@@ -156,17 +156,18 @@ inline void expand_rows(const Monomials& terms, const Rows& rows, MatrixOut out,
                         const Execution& execution = Execution()) {
   require(rows.cols() == terms.dim() && out.rows() == rows.rows() && out.cols() == terms.size(),
           "the rows, the monomials and the output differ in size");
-  // Long runs of a column let the writes stream to memory.
-  const auto work = [&](Index chunk) {
-    const Index first = chunk * kChunkRows;
-    Matrix points(std::min(kChunkRows, rows.rows() - first), rows.cols());
-    for (Index done = 0; done < points.rows(); done += kBlockRows) {
-      copy_rows(rows, first + done,
-                points.middleRows(done, std::min(kBlockRows, points.rows() - done)));
+  // The time goes into first touching the output. Whole columns are written while their fresh
+  // pages are still in cache.
+  const Execution shared = execution.threaded_if(worth_threads(out.size()));
+  const Index length = std::clamp<Index>(count_chunks(rows.rows(), shared.n_threads()), 1, 1 << 18);
+  for_each_chunk(count_chunks(rows.rows(), length), shared, [&](Index chunk) {
+    const Index first = chunk * length, n = std::min(length, rows.rows() - first);
+    Matrix points(n, rows.cols());
+    for (Index done = 0; done < n; done += kBlockRows) {
+      copy_rows(rows, first + done, points.middleRows(done, std::min(kBlockRows, n - done)));
     }
-    terms.expand(points, out.middleRows(first, points.rows()));
-  };
-  for_each_chunk(count_chunks(rows.rows()), execution.threaded_if(worth_threads(out.size())), work);
+    terms.expand(points, out.middleRows(first, n));
+  });
 }
 
 }  // namespace untruncate

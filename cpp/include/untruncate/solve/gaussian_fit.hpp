@@ -9,6 +9,11 @@ namespace untruncate {
 /// Beyond this many forms a cloud would not fit in memory.
 inline constexpr Index kMostForms = 256;
 
+/// Takes the place of fit_by_reweighting, and is also given the set in the family's coordinates.
+using GaussianSolver =
+    std::function<ReweightingFit(const Family&, const Set&, const CloudMaker&, const Vector& target,
+                                 const Vector& start, const ReweightingOptions&, const Execution&)>;
+
 struct GaussianFitOptions {
   std::optional<Vector> mean;
   std::optional<Matrix> cov;
@@ -23,6 +28,7 @@ struct GaussianFitOptions {
   std::optional<double> rows;
   double tolerance = ReweightingOptions().tolerance;
   Seed seed = 0;
+  GaussianSolver solver = {};
 };
 
 struct GaussianFit {
@@ -125,8 +131,10 @@ inline GaussianFit fit_gaussian(const Moments& moments, const Set& set,
     };
     const Vector start =
         family.natural({fit.reduced.mean, detail::coarse_checked(fit.reduced.cov - noise)});
-    const ReweightingFit found = fit_by_reweighting(
-        family, make_cloud, family.statistic_of(recorded), start, solver, execution);
+    const Vector target = family.statistic_of(recorded);
+    const ReweightingFit found =
+        options.solver ? options.solver(family, view, make_cloud, target, start, solver, execution)
+                       : fit_by_reweighting(family, make_cloud, target, start, solver, execution);
     fit.reduced = family.law(found.theta), fit.reduced.cov += noise;
     fit.log_mass = std::min(found.log_mass, 0.0), fit.points = found.points;
     fit.monte_carlo_share = found.monte_carlo_share;
