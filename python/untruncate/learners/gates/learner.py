@@ -16,14 +16,14 @@ from untruncate.learners.gates.moves import widened
 from untruncate.learners.gates.regions import best_region, working_region
 from untruncate.learners.gates.rows import learning_rows, varied
 from untruncate.learners.gates.search import Search
-from untruncate.learners.gates.sharpness import Sharpness
+from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
 from untruncate.learners.gates.soft import require_free_fit, soft_edge
 from untruncate.learners.gates.space import Space, space_for
 from untruncate.learners.gates.stage import Stage
 from untruncate.progress import progress_bar
 from untruncate.sample import Moments, Sample
-from untruncate.sets import Everything
+from untruncate.sets import Everything, Oracle
 
 #: With fewer rows than this per column, only a box or a halfspace can be told from chance.
 _ROWS_PER_COLUMN = 10
@@ -31,6 +31,10 @@ _ROWS_PER_COLUMN = 10
 _FEW_COLUMNS = 3
 #: A gate model must beat a box or a halfspace by this much: their scores have independent noise.
 _CLEAR_WIN = 10.0
+#: Above this, an edge cuts too few cells of the grid to keep and lose their parts evenly.
+_COARSE_BLUR = 0.015
+#: A fit within an oracle is quick up to this many columns.
+_ORACLE_COLUMNS = 8
 
 
 class GateLearner(Learner):
@@ -62,17 +66,16 @@ class _Run:
         self.threads, self.soft = settings.n_threads, settings.edge == "soft"
         self.sceptical = learner.automatic and not self.soft
         self.rng = np.random.default_rng(settings.seed)
-        self.rows, steps = learning_rows(sample, family, self.rng)
-        self.sharpness = Sharpness(steps, trusting=not self.sceptical)
+        self.rows, self.steps = learning_rows(sample, family, self.rng)
         self.candidates = {NO_TRUNCATION: Candidate(NO_TRUNCATION, 0.0)}
 
     def result(self) -> LearnedSet:
         simple: Iterable[SimpleSet] = ()
         if self.sceptical:
-            simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.sharpness)
+            simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.steps)
         if (space := self._space()) is None:
             return next((found.learned for found in simple), LearnedSet(Everything()))
-        top = Stage(space, self.rows, self.settings.seed)
+        top = Stage(space, self.rows, self.steps, self.settings.seed)
 
         rivals: list[tuple[SimpleSet, Model]] = []
         for found in simple:
@@ -81,7 +84,8 @@ class _Run:
                 model = top.fit_law(model, self.threads)
             if not np.isfinite(model.gain):
                 return found.learned  # Too wide, or too far out, for gates to improve on.
-            model = replace(model, score=model.gain - top.penalty * found.learned.n_params)
+            if found.name == "box":
+                model = replace(model, score=model.gain - top.penalty * len(model.gates))
             self.candidates[found.name] = Candidate(found.name, model.score)
             if found.exact and self._explains_all(top, model):
                 return self._chosen(found.name, found.learned)
@@ -146,30 +150,32 @@ class _Run:
             return None
         best = self.learner.finish(top, best, self.threads)
         self._list(top, top.n, best)
-        # The directions were chosen from the rows too.
-        turning = top.penalty * (dim - best.dim) * best.dim / 2
-        return best if best.score > turning else None
+        return best if best.score > 0 else None
 
     def _accept(self, stage: Stage, model: Model) -> Model:
         if self.soft:
             return model
         # On part of the rows a shape may still be a little off.
-        judge = replace(self.sharpness, trusting=stage.n < len(self.rows) or not self.sceptical)
-        return judge.without_soft_gates(stage, model, self.threads)
+        need_proof = self.sceptical and stage.n == len(self.rows)
+        return without_soft_gates(stage, model, self.threads, need_proof=need_proof)
 
     def _learned(self, top: Stage, best: Model) -> LearnedSet:
         if self.soft:
             return soft_edge(top, best, self.sample, self.settings)
+        working = working_region(top.space, best)
+        blur = max(gate.blur for gate in best.gates) if self.sample.grid else 0
+        coarse = blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS
         return LearnedSet(
             best_region(top.space, best, self.sample.values, self.threads),
-            working_region(top.space, best),
-            n_params=best.size + best.dim * (top.space.dim - best.dim),
+            # An oracle is applied to the model's draws after rounding them, as it was to the rows.
+            Oracle(working.contains) if coarse else working,
+            n_params=best.size + best.n_turns,
         )
 
     def _list(self, top: Stage, size: int, model: Model) -> None:
         """Adds a model that was fitted to `size` rows to the table, scored on them all."""
         notes = [f"fitted to {size:,} rows"] if size < top.n else []
-        if not self.soft and not self.sharpness.accepts(top.head(size), model):
+        if not self.soft and soft_gates(top.head(size), model, need_proof=self.sceptical):
             notes.append("edge too soft")
         score = model.score if size == top.n else top.fit(model, self.threads, max_steps=0).score
         self.candidates[model.describe()] = Candidate(model.describe(), score, "; ".join(notes))

@@ -27,6 +27,8 @@ class Gate:
     #: covariance along the edge.
     layer: float = inf
     softness: float = inf
+    #: The softness that rounding alone gives a sharp edge.
+    blur: float = 0.0
     centre: Floats = field(default_factory=lambda: np.empty(0))
     spread: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -36,7 +38,9 @@ class Gate:
 
     @property
     def crisp(self) -> bool:
-        return self.layer <= CRISP_LAYER * self.size + 8 * self.size**0.5
+        """As sharp as the rows can show."""
+        few = self.layer <= CRISP_LAYER * self.size + 8 * self.size**0.5
+        return few or self.softness <= self.blur
 
     def softened(self, factor: float) -> "Gate":
         """The same edge with a slope `factor` times as wide."""
@@ -77,6 +81,12 @@ class Model:
     @property
     def size(self) -> int:
         return sum(gate.size for gate in self.gates)
+
+    @property
+    def n_turns(self) -> int:
+        """How many numbers describe the directions that the gates use."""
+        used = sum(1 if gate.degree == 1 else self.dim for gate in self.gates)
+        return min(used, self.dim) * (len(self.directions) - self.dim)
 
     @property
     def degree(self) -> int:

@@ -40,6 +40,11 @@ def _dither(
     a staircase, whose risers are sharp.
     """
     for j in columns:
+        if np.unique(rows[:2000, j]).size == 2 and np.unique(rows[:, j]).size == 2:
+            # A dummy has no edges to find. This much noise leaves it smooth, with one mode.
+            rows[:, j] += np.ptp(rows[:, j]) / 2 * rng.standard_normal(len(rows))
+            steps[j] = 0
+            continue
         start, width = rows[:, j] - steps[j] / 2, steps[j]
         if steps[j] == 0:
             start, width, steps[j] = _cells(rows[:, j])

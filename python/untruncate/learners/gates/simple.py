@@ -1,7 +1,7 @@
 """Boxes and halfspaces, which have exact learners of their own, as candidates among the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.moves import loosened
-from untruncate.learners.gates.sharpness import Sharpness
+from untruncate.learners.gates.rows import varied
+from untruncate.learners.gates.sharpness import convincing
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.halfspace import HalfspaceLearner
@@ -57,16 +58,20 @@ def _wall(plane: Floats, hole: int, n: int) -> Gate:
 
 
 def _judge_face(
-    heights: Floats, offset: float, tilts: int, judge: Sharpness, seed: int
+    rows: Floats, steps: Floats, normal: Floats, offset: float, seed: int
 ) -> tuple[bool, bool]:
-    """Whether a gate on the rows' heights above one face is convincing, and whether it is exact."""
-    space = GaussianSpace(heights[:, None])
-    stage = Stage(space, heights[:, None], seed)
+    """Whether a gate on the rows' heights above one face is convincing, and whether it is crisp."""
+    heights = (rows @ normal)[:, None]
+    if not varied(heights):
+        return False, False
+    space = GaussianSpace(heights)
+    stage = Stage(space, heights, np.linalg.norm([normal * steps], axis=1), seed)
     plane = np.array([(space.centre[0] - offset) * space.scaling[0, 0], 1])
-    start = loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)]))
-    model = stage.fit(start, 1)
-    gate = model.gates[0]
-    return judge.convincing(stage, model, gate, tilts), judge.exact(stage, model, gate)
+    model = stage.fit(
+        loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)])), 1
+    )
+    gate, tilts = model.gates[0], int(np.count_nonzero(normal)) - 1
+    return convincing(stage, model, gate, tilts), gate.crisp
 
 
 def _with_sharp_faces(
@@ -74,25 +79,19 @@ def _with_sharp_faces(
     learned: LearnedSet,
     sample: Sample,
     rows: Floats,
-    sharpness: Sharpness | None,
+    steps: Floats | None,
     seed: int,
 ) -> SimpleSet | None:
     if not isinstance(learned.survival_set, Box | Halfspace):
         return None
-    aligned, _ = sample.grid.align(learned.survival_set)
-    assert isinstance(aligned, Box | Halfspace)
-    normals, offsets = faces_of(aligned, sample.dim)
+    normals, offsets = faces_of(learned.survival_set, sample.dim)
     sharp, exact = np.zeros((2, len(offsets)), dtype=bool)
     faces = np.flatnonzero(np.isfinite(offsets))
-    if sharpness is None:
+    if steps is None:
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
     rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
     for face in faces:
-        judge = replace(sharpness, steps=np.linalg.norm(normals[[face]] * sharpness.steps, axis=1))
-        tilts = int(np.count_nonzero(normals[face])) - 1
-        sharp[face], exact[face] = _judge_face(
-            rows @ normals[face], offsets[face], tilts, judge, seed
-        )
+        sharp[face], exact[face] = _judge_face(rows, steps, normals[face], offsets[face], seed)
     if not sharp.any():
         return None
     if sharp.sum() < len(faces):
@@ -109,15 +108,15 @@ def _with_sharp_faces(
 
 
 def simple_sets(
-    sample: Sample, family: Family, settings: Settings, rows: Floats, sharpness: Sharpness
+    sample: Sample, family: Family, settings: Settings, rows: Floats, steps: Floats
 ) -> Iterator[SimpleSet]:
     """The box and then the halfspace that the rows support, less any faces that are soft."""
     learners = {"box": BoxLearner(), "halfspace": HalfspaceLearner()}
     if sample.dim == 1 or len(rows) <= 2 * sample.dim + 4:
         del learners["halfspace"]
     # Between whole numbers, an edge has no sharpness to judge.
-    judge = None if family.discrete else sharpness
+    judged = None if family.discrete else steps
     for name, learner in learners.items():
         learned = learner.learn(sample, family, settings)
-        if simple := _with_sharp_faces(name, learned, sample, rows, judge, settings.seed):
+        if simple := _with_sharp_faces(name, learned, sample, rows, judged, settings.seed):
             yield simple

@@ -14,6 +14,10 @@ FULL_STEPS = 30
 #: Points are redrawn once theta is this far, in symmetric divergence, from where they were drawn.
 _DRIFT = 0.5
 _MAX_REDRAWS = 4
+#: What fitting one entry of a direction gains by chance, and a little more.
+_TURN_PENALTY = 2.0
+#: The logistic scale, in steps, of a sharp edge that was rounded and then dithered.
+_ROUNDING_BLUR = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,19 +36,24 @@ _SEARCH_PRIORS = Priors()
 class Stage:
     """`fit` changes nothing here, so several may run at once."""
 
-    def __init__(self, space: Space, rows: Floats, seed: int) -> None:
+    def __init__(self, space: Space, rows: Floats, steps: Floats, seed: int) -> None:
+        """`rows` were rounded to `steps` and then dithered."""
         self.space = space
         self.n = len(rows)
         self.rows = space.sample(rows)
         #: Per coefficient: the BIC's, and one more for fitting the points' noise.
         self.penalty = np.log(self.n) / 2 + 1
-        self._raw_rows, self._seed = rows, seed
+        self._raw_rows, self._steps, self._seed = rows, steps, seed
         self._mean_statistics: dict[int, Floats] = {}
         self._proposals: list[Proposal] = []
 
     def head(self, size: int) -> "Stage":
         """The stage of the first `size` rows."""
-        return self if size == self.n else Stage(self.space, self._raw_rows[:size], self._seed)
+        return (
+            self
+            if size == self.n
+            else Stage(self.space, self._raw_rows[:size], self._steps, self._seed)
+        )
 
     def plain_model(self, directions: Floats) -> Model:
         """No gates, and the fit that ignores truncation."""
@@ -73,16 +82,23 @@ class Stage:
             effort += found["evaluations"] * self._step_effort(model, proposal)
             if not np.isfinite(found["gain"]):
                 return replace(model.with_gates(model.gates), effort=effort)
-            gates = [
-                replace(old, **new) for old, new in zip(model.gates, found["gates"], strict=True)
-            ]
-            found["gates"], found["score"] = tuple(gates), found["gain"] - self.penalty * model.size
-            fields = ("theta", "directions", "gates", "gain", "score", "mass")
-            model = replace(model, effort=effort, **{name: found[name] for name in fields})
+            model = replace(self._updated(model, found), effort=effort)
             if self._serves(proposal, model):
                 break
             max_steps = (max_steps + 1) // 2
         return model
+
+    def _updated(self, model: Model, found: Any) -> Model:
+        forms = self._steps[:, None] * self.space.scaling @ found["directions"]
+        gates = []
+        for old, new in zip(model.gates, found["gates"], strict=True):
+            normal = new["coefficients"][1:, None]
+            across = forms @ normal / np.linalg.norm(normal) if old.degree == 1 else forms
+            blur = _ROUNDING_BLUR * np.linalg.norm(across, 2) if self._steps.any() else 0.0
+            gates.append(replace(old, blur=blur, **new))
+        score = found["gain"] - self.penalty * model.size - _TURN_PENALTY * model.n_turns
+        fitted = {name: found[name] for name in ("theta", "directions", "gain", "mass")}
+        return replace(model, gates=tuple(gates), score=score, **fitted)
 
     def fit_law(self, model: Model, n_threads: int) -> Model:
         """The same with the gates held as they are."""
