@@ -245,3 +245,14 @@ def test_rows_can_be_dropped_and_are_reported():
 def test_bad_input_names_its_cause(rows, options, error, message):
     with pytest.raises(error, match=message):
         ut.fit(rows, **{"within": HALF, **options})
+
+
+def test_an_oracle_of_tiny_mass_gives_the_fit_of_the_same_set_written_out():
+    far = ut.Halfspace(NORMAL, 4.5)
+    rows = ut.Truncated(LAW, far).sample(100_000, rng=0)
+    exact, by_oracle = ut.fit(rows, within=far), ut.fit(rows, within=lambda x: x @ NORMAL >= 4.5)
+    assert exact.mass < 5e-3  # Too few plain draws would hit the oracle.
+    assert np.all(
+        np.abs(by_oracle.params - exact.params) < 0.4 * exact.stderr
+    )  # Aims at 0.06-0.14.
+    np.testing.assert_allclose(by_oracle.stderr, exact.stderr, rtol=0.1)

@@ -73,7 +73,10 @@ class GaussianIntegrator {
   Cloud operator()(const Gaussian& law, Index budget, Seed seed) const {
     if (set_.dim() == 1)
       return GaussianLine(law.mean[0], std::sqrt(law.cov(0, 0)), intervals_).cloud();
-    const Separation separation(law, limits_);
+    Separation separation(law, limits_);
+    // An envelope that holds most of the law and still needs the test saves less than it costs.
+    if (!limits_.exact && separation.log_bound() > -1)
+      separation = Separation(law, set_.Set::envelope());
     if (separation.exact() && set_.dim() <= 3) {
       const detail::ProductRule rule(set_.dim(), budget, seed);
       return integrate(separation, rule.size(),
@@ -86,6 +89,24 @@ class GaussianIntegrator {
       sobol.fill_uniform(first, u);
       log_weights = -std::log(static_cast<double>(budget));
     });
+  }
+
+  /// The same for a law that is being fitted to whitened rows. Where it rarely hits the set, the
+  /// points come from around the rows instead, so that no mass is too small.
+  Cloud near_rows(const Gaussian& law, Index budget, Seed seed) const {
+    constexpr Index kProbe = 1024;
+    if (set_.dim() == 1 || (limits_.exact && limits_.size() <= set_.dim()))
+      return (*this)(law, budget, seed);
+    const Index hits = (*this)(law, kProbe, 0).size();
+    if (hits > kProbe / 16) return (*this)(law, budget, seed);
+    // Wider than the rows, whose tails may be nearly exponential; less so as that gets costly.
+    Gaussian guide = Gaussian::standard(set_.dim());
+    guide.cov *= 1.5 + 5.0 / set_.dim();
+    Cloud cloud = (*this)(guide, budget, seed);
+    const Array log_weights = cloud.weights.log() + cloud.log_mass +
+                              log_density(law, cloud.points, execution_) -
+                              log_density(guide, cloud.points, execution_);
+    return Cloud::from_log_weights(std::move(cloud.points), log_weights);
   }
 
  private:

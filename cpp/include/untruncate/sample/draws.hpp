@@ -46,7 +46,7 @@ inline void sample_by_rejection(const Proposer& propose, const Set& set, DrawsOu
       propose(generator, points, accept);
       set.contains(points, inside);
       Index count = 0;
-      for (Index i = 0; i < block; ++i) kept[count] = i, count += accept[i] & inside[i];
+      for (Index i = 0; i < block; ++i) kept[count] = i, count += Index{accept[i]} * inside[i];
       count = std::min(count, rows.rows() - done);
       for (Index i = 0; i < count; ++i) {
         double* row = &rows(done + i, 0);

@@ -127,7 +127,7 @@ inline GaussianFit fit_gaussian(const Moments& moments, const Set& set,
       };
     }
     const CloudMaker make_cloud = [&](const Vector& theta, Index budget, Seed seed) {
-      return integrator(family.law(theta), budget, seed);
+      return integrator.near_rows(family.law(theta), budget, seed);
     };
     const Vector start =
         family.natural({fit.reduced.mean, detail::coarse_checked(fit.reduced.cov - noise)});
@@ -166,7 +166,7 @@ inline GaussianInformation gaussian_information(const Gaussian& reduced, const S
   const double wanted = 30.0 * family.n_params() + 200;
   for (Index points = 8 * integrator.least_points();; points *= 2) {
     if (points < wanted) continue;
-    Cloud cloud = integrator(reduced, points, seed);
+    Cloud cloud = integrator.near_rows(reduced, points, seed);
     if (cloud.exact || points >= integrator.most_points() ||
         (cloud.size() > 2000 && cloud.effective_size() >= wanted)) {
       const Vector gradient = weighted_statistic(family, cloud.points, cloud.weights, execution) -

@@ -123,7 +123,7 @@ class Reweighting {
       log_mass += step.log_mass / kGroups;
       complete = complete && step.complete && std::isfinite(anchor.log_mass);
     }
-    if (!complete) grow(2);
+    if (!complete && points_ < most_) points_ *= 2;
     step = {moves.rowwise().mean(), responses.rowwise().mean(), log_mass, complete,
             step.multiplier};
     moves.colwise() -= step.move;
@@ -141,10 +141,15 @@ class Reweighting {
     return sum;
   }
 
-  /// Spends more points, given how many times too large the variance is. False at the limit.
+  /// Spends more points, given how many times too large the variance is. False if that is not worth
+  /// it.
   bool grow(double excess) {
-    if (points_ >= most_ && replicates_ >= kMostReplicates) return false;
-    for (double cut = 1; cut < std::min(1.3 * excess, 300.0); cut *= 2.6) {
+    // Past about a tenth of a second of points, five times the tolerance is a better bargain.
+    const auto wanted = [&] {
+      return points_ * replicates_ * family_.dim() > 4e6 ? excess / 5 : excess;
+    };
+    if (wanted() <= 1 || (points_ >= most_ && replicates_ >= kMostReplicates)) return false;
+    for (double cut = 1; cut < std::min(1.3 * wanted(), 300.0); cut *= 2.6) {
       if (points_ < most_) {
         points_ *= 2;
       } else if (replicates_ < kMostReplicates) {
