@@ -15,8 +15,8 @@ namespace untruncate::bindings {
 namespace {
 
 template <double (RestrictedUnivariate::*Function)(double) const>
-Array along_line(const Product& family, const Vector& theta, const Set& set, const Rows& values,
-                 int n_threads) {
+Array along_column(const Product& family, const Vector& theta, const Set& set, const Rows& values,
+                   int n_threads) {
   const RestrictedProduct restricted(family, theta, set);
   const Execution execution = interruptible(n_threads);
   Array out(values.rows());
@@ -40,15 +40,15 @@ auto independent_ranges(const Product& family, const Vector& theta, const Set& s
   return columns;
 }
 
-auto unpack(const TruncatedMoments& found) {
+auto integral_fields(const TruncatedMoments& found) {
   return std::tuple(found.log_mass, found.log_mass_error, found.moments.mean, found.moments.cov,
                     found.errors.mean, found.errors.cov);
 }
 
-void bind_kinds(py::module_& module) {
+void bind_family_kinds(py::module_& module) {
   py::class_<Product, Family, std::shared_ptr<Product>>(module, "Product")
       .def(py::init<UnivariatePtr, Index>(), "margin"_a, "dim"_a)
-      .def_property_readonly("margin", &Product::margin)
+      .def_property_readonly("margin", &Product::shared_margin)
       .def(
           "log_density",
           [](const Product& family, const Vector& theta, const Rows& rows, int n_threads) {
@@ -57,8 +57,8 @@ void bind_kinds(py::module_& module) {
           },
           "theta"_a, "rows"_a, "n_threads"_a, WithoutGil())
       .def("independent_ranges", &independent_ranges, "theta"_a, "set"_a, WithoutGil())
-      .def("cdf", &along_line<&RestrictedUnivariate::cdf>, WithoutGil())
-      .def("ppf", &along_line<&RestrictedUnivariate::ppf>, WithoutGil());
+      .def("cdf", &along_column<&RestrictedUnivariate::cdf>, WithoutGil())
+      .def("ppf", &along_column<&RestrictedUnivariate::ppf>, WithoutGil());
   py::class_<PolynomialFamily, Family, std::shared_ptr<PolynomialFamily>>(module,
                                                                           "PolynomialFamily")
       .def(py::init<Eigen::MatrixXi, SetPtr>(), "exponents"_a, "support"_a, py::keep_alive<1, 3>())
@@ -83,7 +83,7 @@ void bind_kinds(py::module_& module) {
            "set"_a, "set_holds_logs"_a);
 }
 
-void bind_in_set(py::module_& module) {
+void bind_family_in_set(py::module_& module) {
   module.def(
       "integrate_family",
       [](const Family& family, const Vector& theta, const Set& set, double tolerance,
@@ -91,15 +91,15 @@ void bind_in_set(py::module_& module) {
         const TruncatedMoments found =
             truncated_moments(family, theta, set, {tolerance, max_work, with_moments, seed},
                               interruptible(n_threads));
-        return unpack(found);
+        return integral_fields(found);
       },
       WithoutGil());
   module.def(
       "lognormal_moments",
       [](const Gaussian& logs, const Set& set, double tolerance, double max_work, Seed seed,
          int n_threads) {
-        return unpack(lognormal_moments(logs, set, {tolerance, max_work, true, seed},
-                                        interruptible(n_threads)));
+        return integral_fields(lognormal_moments(logs, set, {tolerance, max_work, true, seed},
+                                                 interruptible(n_threads)));
       },
       WithoutGil());
   module.def(
@@ -112,7 +112,7 @@ void bind_in_set(py::module_& module) {
   module.def("scores_of", &scores_of, "family"_a, "theta"_a, "points"_a, WithoutGil());
 }
 
-void bind_solvers(py::module_& module) {
+void bind_family_solvers(py::module_& module) {
   module.def(
       "fit_by_reweighting",
       [](const Family& family, const Set& set, const Vector& mean_of_t, const Vector& start,
@@ -168,9 +168,9 @@ void bind_solvers(py::module_& module) {
 }  // namespace
 
 void bind_families(py::module_& module) {
-  bind_kinds(module);
-  bind_in_set(module);
-  bind_solvers(module);
+  bind_family_kinds(module);
+  bind_family_in_set(module);
+  bind_family_solvers(module);
 }
 
 }  // namespace untruncate::bindings

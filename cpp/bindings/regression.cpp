@@ -10,7 +10,7 @@ namespace {
 /// Sums cross to Python as a plain tuple, so that they pickle between workers.
 using SumsTuple = std::tuple<double, double, Vector, Matrix, double, double, Vector>;
 
-SumsTuple pack(const RegressionSums& s) {
+SumsTuple pack_sums(const RegressionSums& s) {
   return {s.weight,
           s.log_likelihood,
           s.score,
@@ -21,7 +21,7 @@ SumsTuple pack(const RegressionSums& s) {
 }
 
 /// `call(coefficients, sigma)` returns the tuple of sums.
-RegressionPass as_pass(const py::function& call) {
+RegressionPass as_regression_pass(const py::function& call) {
   return [&call](const LinearModel& model) {
     RegressionSums s;
     std::tie(s.weight, s.log_likelihood, s.score, s.information, s.population,
@@ -33,7 +33,7 @@ RegressionPass as_pass(const py::function& call) {
 
 /// Binds `kernel(rows, model, execution)` with the fields of the first two as arguments.
 template <class Kernel>
-void def_over_rows(py::module_& module, const char* name, Kernel kernel) {
+void def_regression_kernel(py::module_& module, const char* name, Kernel kernel) {
   module.def(
       name,
       [kernel](const Rows& covariates, const Rows& response, const Rows& lower, const Rows& upper,
@@ -48,19 +48,21 @@ void def_over_rows(py::module_& module, const char* name, Kernel kernel) {
 }  // namespace
 
 void bind_regression(py::module_& module) {
-  def_over_rows(module, "regression_sums",
-                [](const RegressionRows& rows, const LinearModel& model, const Execution& run) {
-                  return pack(regression_sums(rows, model, run));
-                });
-  def_over_rows(module, "regression_scores", &regression_scores);
+  def_regression_kernel(
+      module, "regression_sums",
+      [](const RegressionRows& rows, const LinearModel& model, const Execution& run) {
+        return pack_sums(regression_sums(rows, model, run));
+      });
+  def_regression_kernel(module, "regression_scores", &regression_scores);
   module.def("least_squares", [](const py::function& pass, Index n_terms, double spread) {
-    const LinearModel model = least_squares(as_pass(pass), n_terms, spread);
+    const LinearModel model = least_squares(as_regression_pass(pass), n_terms, spread);
     return std::pair(model.coefficients, model.sigma);
   });
   module.def("fit_regression", [](const py::function& pass, const Vector& coefficients,
                                   double sigma, double tolerance) {
-    const RegressionFit fit = fit_regression(as_pass(pass), {coefficients, sigma}, {tolerance});
-    return std::tuple(fit.model.coefficients, fit.model.sigma, pack(fit.sums));
+    const RegressionFit fit =
+        fit_regression(as_regression_pass(pass), {coefficients, sigma}, {tolerance});
+    return std::tuple(fit.model.coefficients, fit.model.sigma, pack_sums(fit.sums));
   });
   module.def(
       "normal_rows",

@@ -1,7 +1,7 @@
 #include <untruncate/families/counts.hpp>
 #include <untruncate/families/exponential.hpp>
 #include <untruncate/families/gamma.hpp>
-#include <untruncate/families/polynomial_curve.hpp>
+#include <untruncate/families/normal.hpp>
 #include <untruncate/families/soft_edge.hpp>
 #include <untruncate/families/weibull.hpp>
 #include <untruncate/solve/interval_likelihood.hpp>
@@ -68,13 +68,12 @@ void bind_univariate(py::module_& module) {
   Margin<Poisson>(module, "Poisson").def(py::init());
   Margin<Bernoulli>(module, "Bernoulli").def(py::init());
   Margin<SoftEdge>(module, "SoftEdge").def(py::init<UnivariatePtr, double>(), "base"_a, "side"_a);
+  Margin<Normal>(module, "Normal").def(py::init<bool>(), "logarithmic"_a);
   Margin<PolynomialCurve>(module, "PolynomialCurve")
-      .def(py::init([](Indices powers, double lower, double upper, bool logarithmic) {
-             using Scale = Univariate::Scale;
-             return PolynomialCurve(std::move(powers), {lower, upper},
-                                    logarithmic ? Scale::logarithmic : Scale::linear);
+      .def(py::init([](Indices powers, double lower, double upper) {
+             return PolynomialCurve(std::move(powers), {lower, upper});
            }),
-           "powers"_a, "lower"_a, "upper"_a, "logarithmic"_a = false);
+           "powers"_a, "lower"_a, "upper"_a);
 }
 
 }  // namespace untruncate::bindings

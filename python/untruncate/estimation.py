@@ -114,7 +114,11 @@ def fit(
     )
     notes = [f"{missing} rows with missing values were dropped."] if missing else []
     if by_row is not None:
-        options = {"epsilon": table.epsilon, "drop_outside": drop_outside, "check": check}
+        options: dict[str, Any] = {
+            "epsilon": table.epsilon,
+            "drop_outside": drop_outside,
+            "check": check,
+        }
         return _announced(fit_between(sample, by_row, chosen, settings, **options), notes)
     usable = sample
     if isinstance(rule, Set):
@@ -309,7 +313,7 @@ def _fit_once(
         if check
         else None,
         selection=found.selection,
-        notes=(*found.notes, *family.notes),
+        notes=(*found.notes, *family.notes(law)),
         _candidates=found.candidates,
         _recipe=Recipe(family, settings, sample.grid, found.fitted_in, preview, learner),
         _log_density=log_density,

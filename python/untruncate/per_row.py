@@ -37,7 +37,8 @@ def split_limits(X: Any, lower: Any, upper: Any) -> tuple[Table, Floats, Floats]
         table = dataclasses.replace(table, values=table.values[:, rest], names=names)
     shape = table.values.shape
     low, high = _read("lower", lower, -np.inf, shape), _read("upper", upper, np.inf, shape)
-    return table, *np.broadcast_arrays(low, high)
+    low, high = np.broadcast_arrays(low, high)
+    return table, low, high
 
 
 def _read(name: str, given: Any, open_side: float, shape: tuple[int, ...]) -> Floats:
@@ -103,7 +104,7 @@ def fit_between(
         resolution=frozen(step),
         check=verdict,
         misfit=misfit,
-        notes=(note, *family.notes),
+        notes=(note, *family.notes(estimate.law)),
         log_mass=estimate.log_mass,
         loglik=estimate.loglik,
         _log_mass_stderr=log_mass_stderr,

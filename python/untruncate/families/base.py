@@ -225,9 +225,8 @@ class Family(ABC):
     #: The family of the rows' logs, if this one is defined by it.
     of_logs: ClassVar["Family | None"] = None
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader of any fit should know."""
+    def notes(self, law: Law) -> tuple[str, ...]:
+        """What a reader of a fit should know."""
         return ()
 
     def frame(self, sample: Sample, within: Set) -> "Frame":

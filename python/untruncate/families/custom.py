@@ -8,7 +8,7 @@ import numpy as np
 
 from untruncate._arrays import Floats, Names, numbers
 from untruncate._native import core
-from untruncate.families.base import Estimate, Settings, empty_draws
+from untruncate.families.base import Estimate, Law, Settings, empty_draws
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import FramedFamily
 from untruncate.families.framed_law import FramedLaw
@@ -98,8 +98,7 @@ class CustomFamily(FramedFamily):
             sample, within, dataclasses.replace(settings, tolerance=tolerance)
         )
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, law: Law) -> tuple[str, ...]:
         relative = "The log-likelihood is relative to the untruncated member `start`."
         return () if self.log_partition else (relative,)
 
@@ -130,7 +129,7 @@ class CustomLaw(FramedLaw):
         return type(self)(self.family, values)
 
     def _log_density(self, rows: Floats, n_threads: int) -> Floats:
-        family, finite = self.family, np.isfinite(rows).all(axis=1)
+        family, finite = self.family, np.asarray(np.isfinite(rows).all(axis=1))
         densities = np.full(len(rows), np.nan)
         theta = self.theta if self.normalised else self.theta - family.start
         log_partition = family._frame().native.log_partition(self.theta)

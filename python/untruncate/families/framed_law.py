@@ -23,6 +23,10 @@ class FramedLaw(Law):
     def member(self) -> tuple[Frame, Floats]:
         """The C++ family and this law's parameters in it."""
 
+    def _theta_in(self, frame: Frame) -> Floats:
+        """The parameters in a nearby member's frame."""
+        return self.member()[1]
+
     @cached_property
     def _whole(self) -> Integral:
         options: dict[str, Any] = {"tolerance": 1e-3, "seed": 0, "n_threads": 1}
@@ -38,7 +42,7 @@ class FramedLaw(Law):
 
     def moved(self, change: Floats) -> Floats | None:
         frame, theta = self.member()
-        nearby = self.with_parameters(self.parameters() + 1e-5 * change).member()[1]
+        nearby = self.with_parameters(self.parameters() + 1e-5 * change)._theta_in(frame)
         theta = theta + 1e5 * (nearby - theta)
         return frame.law(theta).parameters() if frame.native.admits(theta) else None
 
@@ -48,7 +52,7 @@ class FramedLaw(Law):
             core.Groups(frame.view(part)).moments(frame.native, theta, 1 << 16, seed, 1)[1][0]
             for part in (within, Everything())
         )
-        return self._differences(lambda law: law.member()[1]) @ (inside - whole)
+        return self._differences(lambda law: law._theta_in(frame)) @ (inside - whole)
 
     def _log_density(self, rows: Floats, n_threads: int) -> Floats:
         frame, theta = self.member()

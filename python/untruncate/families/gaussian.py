@@ -131,7 +131,7 @@ class GaussianFamily(Family):
         if sample.dim > 1:
             native = core.GaussianFamily(sample.dim)
         else:
-            native = core.Product(core.PolynomialCurve([1, 2], -np.inf, np.inf), 1)
+            native = core.Product(core.Normal(logarithmic=False), 1)
 
         def law(theta: Floats) -> Gaussian:
             if sample.dim == 1:

@@ -160,8 +160,7 @@ def _line(unit: Floats) -> Frame:
     def law(theta: Floats) -> LogNormal:
         return LogNormal(np.log(unit) - theta[0] / (2 * theta[1]), -0.5 / theta[1])
 
-    margin = core.PolynomialCurve([1, 2], -np.inf, np.inf, logarithmic=True)
-    return Frame(core.Product(margin, 1), np.zeros(1), unit, law)
+    return Frame(core.Product(core.Normal(logarithmic=True), 1), np.zeros(1), unit, law)
 
 
 def _within_cells(sample: Sample, logs: Sample, law: Law) -> Sample:

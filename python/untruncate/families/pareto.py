@@ -6,7 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Floats, numbers
 from untruncate._native import core
-from untruncate.families.base import Settings
+from untruncate.families.base import Law, Settings
 from untruncate.families.frame import Frame
 from untruncate.families.positive import require_values
 from untruncate.families.product import ProductFamily, ProductLaw
@@ -65,8 +65,7 @@ class ParetoFamily(ProductFamily):
         least = 1.001 * half if self.scale is None else self.scale - 0.999 * half
         require_values(sample, sample.values >= least, "a Pareto law has no values below its scale")
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, law: Law) -> tuple[str, ...]:
         if self.scale is not None:
             return ()
         return (

@@ -61,7 +61,10 @@ class PolynomialLaw(FramedLaw):
             if np.count_nonzero(powers) == 1 and size > 0:
                 scale[powers.argmax()] = 2.0 ** np.round(-np.log2(size) / powers.max())
         frame = _frame(self.exponents, self.support, self.center, scale, self.center)
-        return frame, self.coefficients * np.prod(scale**self.exponents, axis=1)
+        return frame, self._theta_in(frame)
+
+    def _theta_in(self, frame: Frame) -> Floats:
+        return self.coefficients * np.prod(frame.scale**self.exponents, axis=1)
 
     def parameters(self) -> Floats:
         return self.coefficients

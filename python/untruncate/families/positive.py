@@ -18,13 +18,12 @@ def require_values(sample: Sample, allowed: Bools, needs: str) -> None:
         )
 
 
-def require_positive(sample: Sample, family: str, *, allow_zero: bool = False) -> None:
+def require_positive(sample: Sample, family: str) -> None:
     """A rounded zero stands for a small positive value, so it always passes."""
     if (sample.moments.min > 0).all():
         return
-    zero = (sample.values == 0) & (allow_zero | (sample.grid.step > 0))
-    kind = "values of 0 or more" if allow_zero else "positive values"
-    require_values(sample, (sample.values > 0) | zero, f"the {family} family needs {kind}")
+    zero = (sample.values == 0) & (sample.grid.step > 0)
+    require_values(sample, (sample.values > 0) | zero, f"the {family} family needs positive values")
 
 
 def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:

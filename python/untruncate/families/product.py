@@ -51,7 +51,7 @@ class ProductLaw(FramedLaw):
 
     @classmethod
     def frame(cls, unit: Floats) -> Frame:
-        def law(theta: Floats) -> Self:
+        def law(theta: Floats) -> ProductLaw:
             return cls._from_theta(theta.reshape(len(unit), -1).T, unit)
 
         return Frame(core.Product(cls._margin(), len(unit)), np.zeros(len(unit)), unit, law)
@@ -79,15 +79,13 @@ class ProductFamily(FramedFamily):
     """For positive values. Rows are divided by their mean, as in the paper's Algorithm 8."""
 
     law_type: ClassVar[type[ProductLaw]]
-    #: Whether an exact zero has a density.
-    allows_zero: ClassVar[bool] = False
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         return self.law_type.frame(sample.moments.mean)
 
     def validate(self, sample: Sample, settings: Settings) -> None:
         super().validate(sample, settings)
-        require_positive(sample, self.name, allow_zero=self.allows_zero)
+        require_positive(sample, self.name)
         require_spread(sample.moments, sample.names, full_cov=False)
 
     def wild_rows(self, sample: Sample, profile: Profile) -> Bools | None:
@@ -103,7 +101,7 @@ class ProductFamily(FramedFamily):
         box = Box(*candidates.T)
         inside = sample.within(box)
         frame, gains = self.frame(inside, box), np.zeros_like(limits)
-        for j in np.flatnonzero(np.isinf(limits).any(axis=1)):
+        for j in np.flatnonzero(np.isinf(limits).any(axis=1)).tolist():
             loglik = partial(_loglik_between, Column.of(inside, frame, j), frame.margin)
             lower, upper = (candidates[j] - frame.centre[j]) / frame.scale[j]
             both, above, below = loglik(lower, upper), loglik(lower, np.inf), loglik(-np.inf, upper)

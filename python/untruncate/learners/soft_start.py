@@ -79,7 +79,9 @@ def _fit(
     for limits in choices:
         for start in _starts(frame.margin, column, side):
             try:
-                found.append((column.fit(margin, *limits[:, None, None], start), side, limits))
+                found.append(
+                    (column.fit(margin, limits[None, :1], limits[None, 1:], start), side, limits)
+                )
                 break
             except EstimationError:
                 continue  # An edge that is in fact sharp has no best width.
@@ -119,7 +121,7 @@ def _as_learned(
     unit, width, logarithmic = column.unit, np.exp(log_width), frame.margin.logarithmic
     soft = core.SoftEdge(frame.margin, side)
     # `interval_moments` divides by the soft family's own total, so undo that for the law's.
-    kept = interval_moments(soft, fit.theta, *limits[:, None, None], 1)[0][0]
+    kept = interval_moments(soft, fit.theta, limits[None, :1], limits[None, 1:], 1)[0][0]
     log_mass = (
         kept + core.Product(soft, 1).log_partition(fit.theta) - frame.native.log_partition(own)
     )

@@ -62,12 +62,16 @@ class Rows:
         return len(self.response)
 
     def take(self, which: Any) -> "Rows":
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            which = np.flatnonzero(which)
+        # `take` is several times quicker than indexing, but copies what is not row-major first.
+        direct = isinstance(which, np.ndarray) and self.covariates.flags.c_contiguous
         lower, upper = (
             ends if len(ends) == 1 else ends[which] for ends in (self.lower, self.upper)
         )
         return replace(
             self,
-            covariates=self.covariates[which],
+            covariates=self.covariates.take(which, axis=0) if direct else self.covariates[which],
             response=self.response[which],
             lower=lower,
             upper=upper,

@@ -33,6 +33,8 @@ def set_limits(within: Set, columns: Floats, scale: float, n_threads: int) -> Li
 def between(rows: Rows, epsilon: float) -> Bools:
     """Whether each response is within its limits, up to the precision that it was stored in."""
     y = rows.response[:, None]
+    if (exact := (y >= rows.lower) & (y <= rows.upper)).all():
+        return exact[:, 0]
     slack = 4 * epsilon * np.abs(y)
     return np.asarray(((y + slack >= rows.lower) & (y - slack <= rows.upper)).any(axis=1))
 

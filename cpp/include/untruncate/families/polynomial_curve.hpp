@@ -4,19 +4,18 @@
 
 namespace untruncate {
 
-/// Density exp(sum of theta_k s^powers_k) on an interval. It may have several peaks. Powers 1 and 2
-/// give the normal family or, on the logarithmic scale, the lognormal.
+/// Density exp(sum of theta_k s^powers_k) on an interval. It may have several peaks.
 class PolynomialCurve : public Univariate {
  public:
-  PolynomialCurve(Indices powers, Interval support, Scale scale = Scale::linear)
-      : powers_(std::move(powers)), support_(support), scale_(scale) {
+  PolynomialCurve(Indices powers, Interval support)
+      : powers_(std::move(powers)), support_(support) {
     require(!powers_.empty() && *std::min_element(powers_.begin(), powers_.end()) >= 1,
             "powers must be at least 1");
     degree_ = *std::max_element(powers_.begin(), powers_.end());
   }
 
   Index n_params() const override { return static_cast<Index>(powers_.size()); }
-  Scale scale() const override { return scale_; }
+  Scale scale() const override { return Scale::linear; }
   Interval support() const override { return support_; }
 
   bool admits(const Vector& theta) const override {
@@ -101,7 +100,6 @@ class PolynomialCurve : public Univariate {
 
   Indices powers_;
   Interval support_;
-  Scale scale_;
   Index degree_;
 };
 

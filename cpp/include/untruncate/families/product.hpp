@@ -12,6 +12,7 @@ class Product : public Family {
       : margin_(std::move(margin)), dim_(dim), each_(margin_->n_params()) {}
 
   const Univariate& margin() const { return *margin_; }
+  const UnivariatePtr& shared_margin() const { return margin_; }
   Vector own(const Vector& theta, Index column) const {
     return theta.segment(column * each_, each_);
   }
@@ -83,7 +84,9 @@ class Product : public Family {
       Mask possible(block.rows());
       for (Index j = 0; j < dim_; ++j) {
         auto s = block.col(j).array();
+        const Mask missing = s.isNaN();
         margin_->to_coordinates(s);
+        result.segment(first, block.rows()) += missing.select(std::nan(""), Array::Zero(s.size()));
         possible = s >= support.lower && s <= support.upper && s.isFinite();
         if (scale == Univariate::Scale::counts) possible = possible && s == s.floor();
         s = possible.select(s, std::clamp(0.0, support.lower, support.upper));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "untruncate/core/blocks.hpp"
 #include "untruncate/math/normal_interval.hpp"
 
 namespace untruncate {
@@ -10,16 +11,17 @@ struct NormalRows {
   Array log_mass, mean_z, mean_q, var_z, cov_zq, var_q;
 
   /// Row i has the disjoint intervals [lower(i, k), upper(i, k)]; any with lower >= upper is empty.
-  /// A row with no mass gets a log mass of minus infinity and NaN moments.
+  /// There are at most kBlockRows rows. A row with no mass gets a log mass of minus infinity and
+  /// NaN moments.
   void compute(const Block& lower, const Block& upper) {
     const Index n = lower.rows();
-    sums_.setZero(n, kSums);
+    sums_.topRows(n).setZero();
     for (Index k = 0; k < lower.cols(); ++k) {
       add_edge(lower.col(k).array(), 1);
       limit_ = upper.col(k).array().max(lower.col(k).array());
       add_edge(limit_, -1);
     }
-    const auto sum = [&](Index k) { return sums_.col(k).array(); };
+    const auto sum = [&](Index k) { return sums_.col(k).head(n).array(); };
     mass_ = sum(kSteps) + sum(kTails);
     log_mass = mass_.max(1e-300);
     for (Index i = 0; i < n; ++i) log_mass[i] = quick_log(log_mass[i]);
@@ -43,11 +45,12 @@ struct NormalRows {
 
   void add_edge(const ConstArray& limits, double sign) {
     if (limits.maxCoeff() <= -kFar) return;
-    if (limits.minCoeff() >= kFar) return void(sums_.col(kSteps).array() -= sign);
+    if (limits.minCoeff() >= kFar)
+      return void(sums_.col(kSteps).head(limits.size()).array() -= sign);
     const double* __restrict in = limits.data();
     double* __restrict out = sums_.data();
-#pragma GCC ivdep
-    for (Index i = 0, n = limits.size(); i < n; ++i) {
+    constexpr Index n = kBlockRows;
+    for (Index i = 0, size = limits.size(); i < size; ++i) {
       const double above = in[i] > -kFar ? in[i] : -kFar, z = above < kFar ? above : kFar;
       const double pdf = sign * kInverseSqrtTwoPi * quick_exp(-0.5 * z * z);
       const double tail = pdf * mills_ratio(std::abs(z));
@@ -89,7 +92,7 @@ struct NormalRows {
     var_q[i] = origin * (origin * var + 2 * cov) + (power[4] / power[0] - square * square) / 4;
   }
 
-  Matrix sums_;
+  Matrix sums_{kBlockRows, +kSums};
   Array mass_, limit_;
 };
 

@@ -66,7 +66,7 @@ inline TruncatedMoments truncated_moments(const Family& family, const Vector& th
 inline void sample_truncated(const Family& family, const Vector& theta, const Set& set,
                              DrawsOut out, Seed seed, const Execution& execution = Execution()) {
   if (const auto* polynomial = dynamic_cast<const PolynomialFamily*>(&family)) {
-    const StudentProposal proposal = polynomial->proposal_in(theta, set);
+    const FittedProposal proposal = polynomial->proposal_in(theta, set);
     return sample_log_concave(proposal, proposal.highest_log_weight(), set, out, seed, execution);
   }
   const auto* product = dynamic_cast<const Product*>(&family);

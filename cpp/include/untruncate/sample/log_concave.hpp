@@ -1,6 +1,6 @@
 #pragma once
 
-#include "untruncate/integrate/student_proposal.hpp"
+#include "untruncate/integrate/fitted_proposal.hpp"
 #include "untruncate/sample/draws.hpp"
 
 namespace untruncate {
@@ -8,7 +8,7 @@ namespace untruncate {
 /// Independent draws by rejection from a proposal that was fitted in `set`. The bound on the
 /// weights comes from a pilot run; if a point of the set is found above it, all draws are made
 /// again under a higher one, so none that are returned came from an envelope known to be too low.
-inline void sample_log_concave(const StudentProposal& proposal, double log_bound, const Set& set,
+inline void sample_log_concave(const FittedProposal& proposal, double log_bound, const Set& set,
                                DrawsOut out, Seed seed, const Execution& execution = Execution()) {
   struct BoundTooLow {};
   for (log_bound += 0.2;; log_bound += 0.4) {

@@ -76,9 +76,9 @@ class PolynomialFamily : public Family {
   }
 
   /// For `set`, which must lie within the support and outlive the result.
-  StudentProposal proposal_in(const Vector& theta, const Set& set) const {
+  FittedProposal proposal_in(const Vector& theta, const Set& set) const {
     const auto own = member(theta);
-    return StudentProposal(energy_at(theta), set, own->proposal.mean(), own->proposal.root());
+    return FittedProposal(energy_at(theta), set, own->proposal.mean(), own->proposal.root());
   }
 
   Cloud cloud_in(const Vector& theta, const Set& set, Index budget, Seed seed) const {
@@ -92,7 +92,7 @@ class PolynomialFamily : public Family {
 
   struct Member {
     Vector theta;
-    StudentProposal proposal;
+    FittedProposal proposal;
     double log_partition, log_bound;
   };
 
@@ -104,8 +104,8 @@ class PolynomialFamily : public Family {
   std::shared_ptr<const Member> member(const Vector& theta) const {
     if (const auto last = std::atomic_load(&last_); last && last->theta == theta) return last;
     require(theta.size() == n_params() && admits(theta), "the density has no finite integral");
-    const StudentProposal proposal(energy_at(theta), *support_, Vector::Zero(dim()),
-                                   Matrix::Identity(dim(), dim()));
+    const FittedProposal proposal(energy_at(theta), *support_, Vector::Zero(dim()),
+                                  Matrix::Identity(dim(), dim()));
     const auto made = std::make_shared<const Member>(Member{
         theta, proposal, proposal.cloud(kPoints, 0).log_mass, proposal.highest_log_weight()});
     std::atomic_store(&last_, made);

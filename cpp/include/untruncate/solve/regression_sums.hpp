@@ -119,8 +119,11 @@ class RegressionBlock {
     copy_rows(rows_.covariates, first, design.rightCols(rows_.covariates.cols()));
     fitted_.setZero(n);
     for (Index j = 0; j < design.cols(); ++j) {
-      if (j >= rows_.intercept) design.col(j).array() -= rows_.centre[j - rows_.intercept];
-      fitted_ += model_.coefficients[j] * design.col(j).array();
+      const double centre = j < rows_.intercept ? 0 : rows_.centre[j - rows_.intercept];
+      const double coefficient = model_.coefficients[j];
+      double* __restrict column = design.col(j).data();
+      double* __restrict fitted = fitted_.data();
+      for (Index i = 0; i < n; ++i) fitted[i] += coefficient * (column[i] -= centre);
     }
     weights.setOnes(n);
     if (rows_.weights.rows() > 0) weights = rows_.weights.col(0).segment(first, n);

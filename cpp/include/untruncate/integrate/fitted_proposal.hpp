@@ -11,13 +11,14 @@ namespace untruncate {
 /// Writes the log of an unnormalised density at each point.
 using Energy = std::function<void(const Block& points, ArrayOut out)>;
 
-/// A multivariate t law fitted to a density in a set. A log-concave density has tails that are at
-/// most exponential, so its ratio to this proposal is bounded. The set must outlive the object.
-class StudentProposal {
+/// A proposal fitted to a density in a set: an affine map of independent coordinates that are
+/// nearly normal but have power tails. A log-concave density has tails that are at most
+/// exponential, so its ratio to the proposal is bounded. The set must outlive the object.
+class FittedProposal {
  public:
   /// Adaptive importance sampling from the given mean and root of the scale matrix. Weights are
   /// flattened while too few points carry them, so the proposal travels to a distant target.
-  StudentProposal(Energy energy, const Set& set, Vector mean, Matrix root)
+  FittedProposal(Energy energy, const Set& set, Vector mean, Matrix root)
       : energy_(std::move(energy)), set_(set), mean_(std::move(mean)), root_(std::move(root)) {
     Index budget = 2048;
     while (budget < 40 * dim() * dim()) budget *= 2;
@@ -57,7 +58,7 @@ class StudentProposal {
 
   /// Fills `points` and returns their log weights, whether or not they are in the set.
   Array propose(Generator& generator, MatrixOut points) const {
-    Matrix uniforms(points.rows(), dim() + kHalfFreedom);
+    Matrix uniforms(points.rows(), dim());
     generator.fill_uniform(uniforms.data(), uniforms.size());
     return transform(uniforms, points);
   }
@@ -66,33 +67,33 @@ class StudentProposal {
   double highest_log_weight() const { return weigh(1 << 15, 0).second.maxCoeff(); }
 
  private:
-  static constexpr Index kHalfFreedom = 3;
-
+  /// Each coordinate's quantile function is a blend of the normal's and Student's with two degrees
+  /// of freedom, so its slope is the reciprocal of the density.
   Array transform(const Block& uniforms, MatrixOut points) const {
+    constexpr double kNormal = 0.8, kStudent = 0.22;
     const Index n = uniforms.rows();
-    const Array stretch =
-        (uniforms.rightCols(kHalfFreedom).array().rowwise().prod().log() / -kHalfFreedom).rsqrt();
     Matrix z(n, dim());
-    Array squared = Array::Zero(n), logs(n);
+    Array slopes = Array::Constant(n, root_.diagonal().array().log().sum()), logs(n);
     for (Index j = 0; j < dim(); ++j) {
-      normal_quantile(uniforms.col(j).array(), z.col(j).array());
-      squared += (z.col(j).array() *= stretch).square();
+      const auto u = uniforms.col(j).array();
+      auto own = z.col(j).array();
+      normal_quantile(u, own);
+      const Array stretch = (2 * u * (1 - u)).rsqrt();
+      slopes +=
+          (kNormal * (own.square() / 2 + kLogSqrtTwoPi).exp() + kStudent * stretch.cube()).log();
+      own = kNormal * own + kStudent * (2 * u - 1) * stretch;
     }
     apply_affine(z, root_, mean_, points);
     energy_(points, logs);
-    const double half = dim() / 2.0, shape = kHalfFreedom + half;
-    const double constant = std::log(std::tgamma(shape) / std::tgamma(kHalfFreedom)) -
-                            half * std::log(kHalfFreedom) - dim() * kLogSqrtTwoPi -
-                            root_.diagonal().array().log().sum();
-    return logs - constant + shape * (1 + squared / (2 * kHalfFreedom)).log();
+    return logs + slopes;
   }
 
   /// The quasi-random points that fall in the set, and their log weights.
   std::pair<Matrix, Array> weigh(Index budget, Seed seed) const {
     Matrix table(budget, dim() + 1), uniforms;
-    const Sobol sobol(dim() + kHalfFreedom, seed);
+    const Sobol sobol(dim(), seed);
     for (Index first = 0; first < budget; first += kBlockRows) {
-      uniforms.resize(std::min(kBlockRows, budget - first), dim() + kHalfFreedom);
+      uniforms.resize(std::min(kBlockRows, budget - first), dim());
       sobol.fill_uniform(first, uniforms);
       MatrixOut part = table.middleRows(first, uniforms.rows());
       part.col(dim()) = transform(uniforms, part.leftCols(dim()));
