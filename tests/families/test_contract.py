@@ -37,21 +37,54 @@ RAYLEIGH = CustomFamily(
     log_base=lambda x: np.log(np.maximum(x, 1e-300)).sum(axis=1),
 )
 COV = [[0.5, 0.2], [0.2, 0.3]]
-# fmt: off
 CASES = {
-    "gaussian": Case("gaussian", ut.Gaussian([0, 1], COV), above(-0.5, None), ut.Halfspace([1, 1], 0.7)),
-    "exponential": Case("exponential", ut.Exponential([1, 2]), above(0.5, None, upper=[None, 1]), ut.Halfspace([1, 1], 1.2)),
-    "lognormal": Case("lognormal", ut.LogNormal([0, 1], COV), above(0.5, None, upper=[None, 4]), ut.Halfspace([1, 1], 3)),
-    "pareto": Case(ParetoFamily(1), ut.Pareto([5, 6]), above(1.2, None, upper=[None, 1.4]), ut.Halfspace([-1, -1], -2.7)),
-    "gamma": Case("gamma", ut.Gamma([3, 2], [1, 2]), above(2, None, upper=[None, 2]), ut.Halfspace([1, 2], 4)),
-    "weibull": Case("weibull", ut.Weibull([2, 1.3], [1, 2]), above(0.5, None, upper=[None, 4]), ut.Halfspace([2, 1], 3)),
-    "poisson": Case("poisson", ut.Poisson([3, 6]), above(1, None, upper=[None, 7]), ut.Halfspace([1, 1], 8)),
-    "bernoulli": Case("bernoulli", ut.Bernoulli([0.3, 0.5, 0.6]), ut.Box(0, 1), ut.Halfspace([1, 1, 1], 1)),
-    "quartic": Case(PolynomialFamily(exponents=[1, 2, 4]), QUARTIC, above(-1), ut.Halfspace([-1], -1.2)),
-    "quartic 2d": Case(PolynomialFamily(exponents=QUARTIC_2D.exponents), QUARTIC_2D, above(-0.5, None), ut.Halfspace([1, 1], -0.5)),
+    "gaussian": Case(
+        "gaussian", ut.Gaussian([0, 1], COV), above(-0.5, None), ut.Halfspace([1, 1], 0.7)
+    ),
+    "exponential": Case(
+        "exponential",
+        ut.Exponential([1, 2]),
+        above(0.5, None, upper=[None, 1]),
+        ut.Halfspace([1, 1], 1.2),
+    ),
+    "lognormal": Case(
+        "lognormal",
+        ut.LogNormal([0, 1], COV),
+        above(0.5, None, upper=[None, 4]),
+        ut.Halfspace([1, 1], 3),
+    ),
+    "pareto": Case(
+        ParetoFamily(1),
+        ut.Pareto([5, 6]),
+        above(1.2, None, upper=[None, 1.4]),
+        ut.Halfspace([-1, -1], -2.7),
+    ),
+    "gamma": Case(
+        "gamma", ut.Gamma([3, 2], [1, 2]), above(2, None, upper=[None, 2]), ut.Halfspace([1, 2], 4)
+    ),
+    "weibull": Case(
+        "weibull",
+        ut.Weibull([2, 1.3], [1, 2]),
+        above(0.5, None, upper=[None, 4]),
+        ut.Halfspace([2, 1], 3),
+    ),
+    "poisson": Case(
+        "poisson", ut.Poisson([3, 6]), above(1, None, upper=[None, 7]), ut.Halfspace([1, 1], 8)
+    ),
+    "bernoulli": Case(
+        "bernoulli", ut.Bernoulli([0.3, 0.5, 0.6]), ut.Box(0, 1), ut.Halfspace([1, 1, 1], 1)
+    ),
+    "quartic": Case(
+        PolynomialFamily(exponents=[1, 2, 4]), QUARTIC, above(-1), ut.Halfspace([-1], -1.2)
+    ),
+    "quartic 2d": Case(
+        PolynomialFamily(exponents=QUARTIC_2D.exponents),
+        QUARTIC_2D,
+        above(-0.5, None),
+        ut.Halfspace([1, 1], -0.5),
+    ),
     "custom": Case(RAYLEIGH, RAYLEIGH.law([-0.5, -2]), above(0.7, None), ut.Halfspace([1, 1], 1.5)),
 }
-# fmt: on
 every_family = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
@@ -69,8 +102,8 @@ def test_the_mean_score_is_the_gradient_of_the_log_mass(case):
     values, expected = case.law.parameters(), []
     for step in np.diag(0.05 * np.maximum(np.abs(values), 0.4)):
         up, down = (case.law.with_parameters(values + sign * step) for sign in (1, -1))
-        rise = up.log_mass(case.halfspace, tolerance=1e-3) - down.log_mass(
-            case.halfspace, tolerance=1e-3
+        rise = up.log_mass(case.halfspace, tolerance=2e-4) - down.log_mass(
+            case.halfspace, tolerance=2e-4
         )
         expected.append(rise / (2 * step.sum()))
     # Both sides are integrals whose error, near 3e-4, is divided by a step near 0.04.

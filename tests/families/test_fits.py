@@ -71,7 +71,7 @@ def test_b_values_of_earthquakes(data_dir, reference):
     ],
 )
 def test_a_soft_edge_is_fitted_with_the_law(law, family, edge):
-    x = law.sample(60_000, rng=0)[:, 0]
+    x = law.sample(20_000, rng=0)[:, 0]
     depth = (x - 2) / 0.2 if family == "exponential" else np.log(x / 2) / 0.1
     kept = np.random.default_rng(0).normal(size=len(x)) < depth
     fit = ut.fit(x[kept], family=family, edge=edge)

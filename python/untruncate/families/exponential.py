@@ -18,7 +18,7 @@ from untruncate.sets import Box, Set
 
 
 class Exponential(ProductLaw):
-    """Independent columns, each with density `rate * exp(-rate * (x - origin))` from `origin` on."""
+    """Independent columns, each with density `rate * exp(-rate * (x - origin))`, x >= origin."""
 
     _fields = ("rate", "origin")
     _margin = core.Exponential

@@ -12,6 +12,7 @@ from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.rounded_edges import settle_rounded_edges
+from untruncate.rounding import Grid
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Halfspace
 
@@ -20,8 +21,11 @@ class HalfspaceLearner(Learner):
     """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+        # Counts lie on a grid, along which a rule in small whole numbers is looked for.
+        whole = Grid(np.ones(sample.dim), np.zeros(sample.dim))
+        placed = sample.on_grid(whole) if family.discrete else sample
         planes = [
-            best_plane(sample, settings, start) for start in _starts(sample, family, settings)
+            best_plane(placed, settings, start) for start in _starts(sample, family, settings)
         ]
         gains = [
             likelihood_gain(sample, family, plane, settings) - core.STRAY_COST * strays

@@ -1,6 +1,6 @@
 """A gradual edge in one column, such as the roll-off of a catalogue of small earthquakes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from untruncate.uncertainty import DenseUncertainty
 
 #: The log likelihood that a soft edge, or a sharp limit opposite it, must gain.
 _CLEAR_GAIN = 6.0
+_SEARCH_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def soft_or_sharp(
     asked = settings.edge == "soft"
     frame = family.frame(sample, Everything())
     column = Column.of(sample, frame, 0)
-    options = [_fit(frame, column, side, sharp) for side in ((1, -1) if asked else (1,))]
+    sides = [side for side in (1, -1)[: 1 + asked] if _may_be_soft(column, side)]
+    options = [_fit(frame, column, side, sharp) for side in sides]
     fits = [option for option in options if option is not None]
     if not fits:
         return sharp
@@ -63,6 +65,17 @@ def soft_or_sharp(
     if not asked and fit.loglik < _sharp_loglik(sample, family, settings, sharp) + _CLEAR_GAIN:
         return sharp
     return _as_learned(frame, column, fit, side, limits)
+
+
+def _may_be_soft(column: Column, side: int) -> bool:
+    """Whether the rows thin out towards this end. On a grid the fit is cheap enough just to try."""
+    count = len(column.values)
+    if column.step or count < 200:
+        return True
+    run = min(count // 20, 200)
+    ranks = [0, run, count // 10, count // 10 + run]
+    first, second = np.diff(np.partition(side * column.values, ranks)[ranks])[::2]
+    return bool(first > (1 + 2 / np.sqrt(run)) * second)
 
 
 def _fit(
@@ -76,9 +89,12 @@ def _fit(
             column.values.max() if side > 0 else column.values.min()
         ) + side * column.step / 2
         choices.append(np.sort([-side * np.inf, extreme]))
+    few = _near_the_edge(column, side)
     for limits in choices:
         for start in _starts(frame.margin, column, side):
             try:
+                if few is not column:
+                    start = few.fit(margin, limits[None, :1], limits[None, 1:], start).theta
                 found.append(
                     (column.fit(margin, limits[None, :1], limits[None, 1:], start), side, limits)
                 )
@@ -88,6 +104,16 @@ def _fit(
     return max(
         found, key=lambda f: f[0].loglik - _CLEAR_GAIN * np.isfinite(f[2]).sum(), default=None
     )
+
+
+def _near_the_edge(column: Column, side: int) -> Column:
+    """A short stand-in for a long column: its outermost rows, and a weighted part of the others."""
+    if column.step or len(column.values) <= 2 * _SEARCH_ROWS:
+        return column
+    ordered = side * np.sort(side * column.values)
+    rest = core.spread_rows(ordered[_SEARCH_ROWS:, None], _SEARCH_ROWS)[:, 0]
+    weights = np.repeat([1, len(ordered) / _SEARCH_ROWS - 1], _SEARCH_ROWS)
+    return replace(column, values=np.append(ordered[:_SEARCH_ROWS], rest), weights=weights)
 
 
 def _starts(margin: Any, column: Column, side: int) -> list[Floats]:

@@ -121,7 +121,7 @@ def regress(
     by_row = {
         key: given[key] if isinstance(given[key], str) else None
         for key in ("lower", "upper")
-        if np.ndim(design.extras.get(key)) > 0
+        if np.ndim(design.extras.get(key, 0)) > 0
     }
     return Regression(
         outcome.solution,
@@ -172,7 +172,9 @@ def _within_limits(
     screened: Screened, design: Design, options: Options, *, drop: bool
 ) -> tuple[Outcome, list[Any]]:
     data = screened.data
-    lower, upper = limits.given_limits(*map(design.extras.get, ("lower", "upper")), data.positions)
+    lower, upper = limits.given_limits(
+        design.extras.get("lower"), design.extras.get("upper"), data.positions
+    )
     data = data.limited(lower, upper)
     inside = limits.between(data.rows, design.epsilon)
     if not drop:

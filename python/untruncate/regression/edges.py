@@ -76,7 +76,9 @@ def edges_as_set(edges: tuple[Edge, ...], rows: Rows) -> Set:
         return limits_as_box(lower[0, 0], upper[0, 0], rows.covariates.shape[1])
     normals = np.array([edge.side * np.append(-edge.slopes, 1) for edge in edges])
     offsets = [edge.side * (edge.offset - rows.centre[:-1] @ edge.slopes) for edge in edges]
-    return Halfspace(normals[0], offsets[0]) if len(edges) == 1 else Polytope(normals, offsets)
+    return (
+        Halfspace(normals[0], float(offsets[0])) if len(edges) == 1 else Polytope(normals, offsets)
+    )
 
 
 def limits_as_box(lower: float, upper: float, n_covariates: int) -> Box:

@@ -64,10 +64,8 @@ def in_limits(data: Data, within: Set, options: Options) -> Outcome:
     """The conditional fit to rows that carry their limits."""
     rows = data.rows
     if np.isfinite(options.uncensored).any():
-        lower, upper = options.uncensored
-        rows = replace(
-            rows, lower=np.maximum(rows.lower, lower), upper=np.minimum(rows.upper, upper)
-        )
+        low, high = options.uncensored
+        rows = replace(rows, lower=np.maximum(rows.lower, low), upper=np.minimum(rows.upper, high))
     lower, upper = np.broadcast_arrays(rows.lower, rows.upper)
     rows = replace(rows, lower=np.array(lower), upper=np.array(upper))
     data = replace(data, rows=rows)
@@ -168,7 +166,7 @@ def _with_joint(outcome: Outcome, fit: Fit, options: Options) -> Outcome:
 
 def _joint_is_open(data: Data, options: Options) -> bool:
     plain_errors = options.cov_type == ("robust" if data.survey else "model")
-    uncensored = np.isinf(options.uncensored).all()
+    uncensored = bool(np.isinf(options.uncensored).all())
     return options.covariates != "any" and plain_errors and uncensored and not joint.obstacle(data)
 
 

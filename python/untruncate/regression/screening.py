@@ -66,7 +66,7 @@ def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
         raise ValueError(f"the model has {len(terms.names)} terms; the limit is {_MOST_TERMS}")
     if len(y) == 0:
         raise ValueError(f"too few rows: none of the {design.n_given} is complete")
-    weights = {key: design.extras.get(key) for key in ("weights", "freq_weights")}
+    weights: dict[str, Any] = {key: design.extras.get(key) for key in ("weights", "freq_weights")}
     table = Table(y[:, None], (terms.response,), True, design.epsilon)
     response, profile, _ = read_sample(table, **weights, resolution=resolution)
     covariates = Sample.plain(X, terms.covariates, n_threads)
