@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.21...3.31)
 project(untruncate VERSION 0.1.0 LANGUAGES CXX)
 
 option(UNTRUNCATE_PYTHON "Build the Python extension" ${SKBUILD})
