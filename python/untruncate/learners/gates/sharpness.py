@@ -48,7 +48,7 @@ def without_soft_gates(stage: Stage, model: Model, n_threads: int, *, need_proof
 
 
 def _gain_as_skew(stage: Stage, model: Model, gate: Gate) -> float:
-    """The best gain with one gate held as soft as skew, its middle at a few depths inside the edge."""
+    """The best gain with one gate held as soft as skew, at a few depths inside the edge."""
     soft = gate.softened(np.hypot(_SKEW, 2 * gate.blur) / gate.softness)
     gains = []
     for depth in (0, 1.2, 2.4):

@@ -108,7 +108,11 @@ class Stage:
         """Points, as the gates see them, and weights that stand for the model's truncated law."""
         proposal = self._proposal(model, n_threads)
         weights = self._climb(model, proposal, 0, _SEARCH_PRIORS, n_threads)["point_weights"]
-        kept = np.flatnonzero(weights > 1e-4 / len(weights))
+        counted = weights > 1e-4 / len(weights)
+        if any(gate.softness <= gate.blur for gate in model.gates):
+            # Rounding makes a ramp or a stair of an edge. The sigmoid's longer foot is no new gap.
+            counted &= core.selection_probability(model.native_gates, proposal.gate_inputs, 1) > 0.8
+        kept = np.flatnonzero(counted)
         return np.take(proposal.gate_inputs.T, kept, axis=1).T, weights[kept]
 
     def inputs(self, model: Model) -> Floats:
