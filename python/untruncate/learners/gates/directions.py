@@ -14,7 +14,7 @@ _STEPS = 12
 
 def _threshold(terms: int, freedom: int) -> float:
     """A chi-square tail bound (Laurent and Massart), widened for the search over a sphere."""
-    exponent = 5 + 1.2 * freedom
+    exponent = 5 + 1.6 * freedom
     return float(terms + 2 * np.sqrt(terms * exponent) + 2 * exponent)
 
 

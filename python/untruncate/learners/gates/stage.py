@@ -163,4 +163,4 @@ class Stage:
         size = len(model.theta) + model.size
         passes = (self.n + len(proposal.points)) * (8 + 5 * len(model.gates) + 0.7 * size)
         information = min(len(proposal.points), 3000 + 90 * size) * size * (2 + size / 40)
-        return 1e-9 * (passes + information + self.rows.size)
+        return 1e-9 * (passes + information + self.rows.size * model.dim / 2)
