@@ -18,7 +18,7 @@ def assert_same_fit(X, solver="psgd", **options):
         ut.fit(X, solver=each, check=False, **options) for each in ("newton", solver)
     )
     free = newton.stderr > 0
-    # Monte Carlo error is at most a third of a standard error, so this is three of its own.
+    # Monte Carlo error is under a third of a standard error, so this is over three of its own.
     assert (np.abs(descent.params - newton.params)[free] <= newton.stderr[free]).all()
     assert descent.mass == pytest.approx(newton.mass, rel=0.05)
     return descent

@@ -5,9 +5,8 @@
 namespace untruncate::bindings {
 namespace {
 
-using namespace detect;
-
-void bind_bases(py::module_& module) {
+void bind_detection_bases(py::module_& module) {
+  using namespace detect;
   py::class_<Recurrence>(module, "Recurrence")
       .def(py::init<Matrix, Matrix, Matrix>(), "shift"_a, "back"_a, "scale"_a);
   module.def("orthonormal_basis",
@@ -24,7 +23,8 @@ void bind_bases(py::module_& module) {
   module.attr("MAX_DEGREE") = kMaxDegree;
 }
 
-void bind_statistics(py::module_& module) {
+void bind_detection_statistics(py::module_& module) {
+  using namespace detect;
   py::enum_<Route>(module, "Route")
       .value("features", Route::kFeatures)
       .value("product", Route::kProduct)
@@ -85,7 +85,8 @@ void bind_statistics(py::module_& module) {
       WithoutGil());
 }
 
-void bind_tests(py::module_& module) {
+void bind_detection_tests(py::module_& module) {
+  using namespace detect;
   py::class_<Marginal, std::shared_ptr<Marginal>>(module, "Marginal")
       .def(py::init<double, double>(), py::kw_only(), "mean"_a, "sd"_a)
       .def(py::init<Array, Array>(), py::kw_only(), "values"_a, "levels"_a)
@@ -147,9 +148,9 @@ void bind_detect(py::module_& module) {
           },
           WithoutGil());
   py::module_ area = module.def_submodule("detect");
-  bind_bases(area);
-  bind_statistics(area);
-  bind_tests(area);
+  bind_detection_bases(area);
+  bind_detection_statistics(area);
+  bind_detection_tests(area);
 }
 
 }  // namespace untruncate::bindings

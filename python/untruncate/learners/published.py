@@ -153,7 +153,7 @@ class ERM(Learner):
 
     classifier: Any
     _: KW_ONLY
-    rho: float = 0.3
+    rho: float = DEFAULT_RHO
 
     def __post_init__(self) -> None:
         methods = (getattr(self.classifier, name, None) for name in ("fit", "predict"))

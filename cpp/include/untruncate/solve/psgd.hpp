@@ -156,7 +156,7 @@ inline PsgdFit fit_by_psgd(const Family& family, const Set& set, const Vector& t
                            const Projection& project, const PsgdOptions& options,
                            const Execution& execution = Execution()) {
   constexpr Index kFirstSteps = 200, kStages = 9;
-  constexpr double kAgreement = 0.25, kMaxShare = 0.1, kHarmlessRate = 0.002;
+  constexpr double kAgreement = 0.25, kMaxShare = 0.03, kHarmlessRate = 0.002;
   require(
       options.repeats >= 1 && options.batch_size.value_or(1) >= 1 && options.steps.value_or(2) >= 2,
       "gradient descent needs a run, a draw a step and two steps");
