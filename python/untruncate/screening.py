@@ -193,10 +193,10 @@ def listed_rows(positions: Ints) -> str:
     return f"row{'s' * (len(positions) > 1)} {shown}"
 
 
-def refuse_outside(positions: Ints, total: int) -> None:
-    """Raises if a known set excludes any of `total` rows."""
+def refuse_outside(positions: Ints, total: int, rule: str = "the known set") -> None:
+    """Raises if a known rule excludes any of `total` rows."""
     if positions.size:
         raise ValueError(
-            f"{positions.size} of {total} rows lie outside the known set "
-            f'({listed_rows(positions)}). Check the set, or pass outside="drop" to leave them out'
+            f"{positions.size} of {total} rows lie outside {rule} "
+            f'({listed_rows(positions)}). Check the rule, or pass outside="drop" to leave them out'
         )

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from untruncate._arrays import Floats
 from untruncate.estimation import fit
 from untruncate.regression import regress
-from untruncate.sets import Everything
+from untruncate.sets import Everything, Set
 
 __all__ = ["TruncatedCovariance", "TruncatedRegressor"]
 
@@ -127,7 +127,8 @@ class TruncatedRegressor(RegressorMixin, BaseEstimator):
         )
         if (line := _exact_line(rows, response, self.fit_intercept)) is not None:
             self.coef_, self.intercept_, self.sigma_ = line[:-1], line[-1], 0.0
-            self.result_, self.survival_set_ = None, Everything()
+            self.result_: Any = None
+            self.survival_set_: Set = Everything()
             return self
         self.result_ = regress(
             response,

@@ -71,3 +71,12 @@ class InflatedUncertainty(Uncertainty):
     @property
     def affordable(self) -> bool:
         return self.inner.affordable
+
+
+def edge_inflation(edge_params: int, rows: float) -> float:
+    """The factor by which a learned edge widens a variance.
+
+    Each number of the edge is off by about one row's worth of mass, and a row at the edge moves the
+    estimate about twice as far as a typical row does.
+    """
+    return 1 + 4 * edge_params / rows

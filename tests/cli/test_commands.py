@@ -94,7 +94,7 @@ def test_excel_parquet_and_standard_input(run, tmp_path, monkeypatch):
         (
             "\n" + CLEAN + "-5,3\n",
             ["--lower", "-1,-inf"],
-            "(line 203). Check the set, or pass --outside drop",
+            "(line 203). Check the rule, or pass --outside drop",
         ),
         (CLEAN, ["--within", "box", "--lower", "0"], "--within is for an unknown set"),
         (CLEAN, ["--plot", "missing/fit.png"], "no folder missing"),

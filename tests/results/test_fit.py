@@ -56,6 +56,8 @@ def test_a_pile_up_is_named_as_censoring_and_does_not_bias_the_fit():
             fit = ut.fit(np.minimum(x[x > 8], 12), within=within)
         assert np.all(np.abs(fit.params - [10, 4]) < 4 * fit.stderr)
         assert "censoring" in fit.summary()
+        assert fit.mass == pytest.approx(stats.norm.cdf(1), abs=0.02)  # Censored rows were kept.
+        assert fit.strays.size == 0
 
 
 @pytest.mark.parametrize("within", ["box", "auto", ut.Box])

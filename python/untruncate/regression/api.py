@@ -9,7 +9,7 @@ import numpy as np
 from untruncate._arrays import Bools, frozen
 from untruncate._options import RandomState, one_of, resolve_seed, resolve_threads
 from untruncate.errors import CensoringWarning, MisfitWarning
-from untruncate.estimation import resolve_rule
+from untruncate.estimation.rule import resolve_rule
 from untruncate.families import Settings
 from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.learners import AutoLearner, Learner

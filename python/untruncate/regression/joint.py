@@ -8,7 +8,7 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._data import Table
-from untruncate.estimation import fit_learned
+from untruncate.estimation.solve import fit_learned
 from untruncate.families import GaussianFamily, Settings
 from untruncate.learners import LearnedSet, Learner
 from untruncate.regression.screening import Data

@@ -6,7 +6,7 @@ from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.screening import Data
-from untruncate.screening import PileUp, listed_rows
+from untruncate.screening import PileUp, listed_rows, refuse_outside
 from untruncate.sets import Box, Everything, Set
 
 Limits = tuple[Floats, Floats]
@@ -40,12 +40,7 @@ def between(rows: Rows, epsilon: float) -> Bools:
 
 
 def require_inside(data: Data, inside: Bools, what: str) -> None:
-    if not inside.all():
-        raise ValueError(
-            f"{len(inside) - inside.sum()} of {len(inside)} rows lie outside {what} "
-            f'({listed_rows(data.positions[~inside])}). Check them, or pass outside="drop" to '
-            "leave such rows out"
-        )
+    refuse_outside(data.positions[~inside], len(inside), what)
 
 
 def at_own_limit(data: Data) -> tuple[Bools, list[PileUp]]:

@@ -21,6 +21,7 @@ from untruncate.regression.screening import Data
 from untruncate.regression.solution import Solution, score_covariance
 from untruncate.results import Fit
 from untruncate.sets import Box, Everything, Set
+from untruncate.uncertainty import edge_inflation
 
 #: The shapes that the conditional likelihood can learn: whether edges slope, and how many at most.
 _EDGES: dict[type, dict[str, Any]] = {
@@ -130,8 +131,7 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
     survivors = inside(trial.edges, rows)
     n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
-    # As in `fit`: each number of an edge is off by about one row's worth of mass.
-    factor = 1 + 4 * sum(edge.n_params for edge in edges) / n_rows
+    factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
     solution = replace(outcome.solution, n_rows=n_rows, cov=factor * outcome.solution.cov)
     return replace(outcome, solution=solution, strays=data.positions[~survivors])
 

@@ -14,7 +14,7 @@ from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.results.fit import Fit
 from untruncate.rounding import between_cells
 from untruncate.sample import Sample
-from untruncate.screening import listed_rows
+from untruncate.screening import listed_rows, refuse_outside
 from untruncate.sets import Box
 
 #: The check draws anew for each distinct pair of limits, so it looks at fewer rows than usual.
@@ -112,18 +112,15 @@ def fit_between(
 
 
 def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, drop: bool) -> Bools:
-    kept = np.ones(len(lower), dtype=bool) if sample.keep is None else sample.keep
+    kept = sample.kept
     if (missing := kept & (np.isnan(lower) | np.isnan(upper)).any(axis=1)).any():
         raise ValueError(f"a limit is NaN in {listed_rows(np.flatnonzero(missing))}")
     slack = 4 * epsilon * np.abs(sample.values)
     inside = kept & ((sample.values + slack >= lower) & (sample.values - slack <= upper)).all(
         axis=1
     )
-    if not drop and (excluded := np.flatnonzero(kept & ~inside)).size:
-        raise ValueError(
-            f"{excluded.size} of {kept.sum()} rows lie outside their limits "
-            f'({listed_rows(excluded)}). Check the limits, or pass outside="drop" to leave them out'
-        )
+    if not drop:
+        refuse_outside(np.flatnonzero(kept & ~inside), int(kept.sum()), "their limits")
     return inside
 
 

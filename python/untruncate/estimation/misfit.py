@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from untruncate.errors import EstimationError
-from untruncate.families import FAMILIES, Family, resolve_family
+from untruncate.families import Family, resolve_family
 from untruncate.learners import LearnedSet
 from untruncate.results import Fit
 from untruncate.sets import Everything
@@ -54,12 +54,9 @@ def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]
         other = None
     if other is None and not result.check.misfit:
         return result
-    evidence = f"p = {result.check.pvalue:.1g}, worst in {result.check.worst}"
-    if other is not None:
-        evidence += f"; {other.family} gains {gain:.1f} in log likelihood"
-    opening = f"Misfit: the rows do not follow the {family.name} family ({evidence})."
+    opening = result.check.opening(family.name)
     advice = (
-        f" It fits better to {_advice(other)}."
+        f" It fits better, by {gain:.1f} in log likelihood, to {_advice(other)}."
         if other
         else " Try another family, or transform the columns."
     )
@@ -123,7 +120,7 @@ def _unstable(
 
 def _best_alternative(family: Family, refit: Callable[[Family], Fit]) -> Fit | None:
     fits = []
-    for name in filter(FAMILIES.__contains__, family.alternatives):
+    for name in family.alternatives:
         try:
             fits.append(refit(resolve_family(name)))
         except (EstimationError, ValueError):

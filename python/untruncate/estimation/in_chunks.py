@@ -12,11 +12,11 @@ from untruncate.screening import Profile, plausible_box
 from untruncate.sets import Box, Set
 
 
-def require_chunkable(family: Family, settings: Settings, *, per_row: tuple[Any, ...]) -> None:
+def require_chunkable(family: Family, settings: Settings, *, others: tuple[Any, ...]) -> None:
     if not isinstance(family, GaussianFamily) or settings.solver != "newton":
         raise ValueError("Dask input takes the Gaussian family and the default solver only")
-    if any(option is not None for option in per_row):
-        raise ValueError("Dask input takes neither weights nor limits that differ by row")
+    if any(option is not None for option in others):
+        raise ValueError("Dask input takes no weights, split or limits that differ by row")
 
 
 def extend_to_chunks(
@@ -44,5 +44,10 @@ def extend_to_chunks(
         strict=strict,
     )
     if known is None:
-        found = settle(found, subsample.rows, sample.band, exact=not subsample.grid)
+        found = settle(
+            found,
+            (subsample if uncensored is None else subsample.within(uncensored)).rows,
+            sample.band,
+            exact=not subsample.grid,
+        )
     return sample, found

@@ -1,0 +1,114 @@
+"""From rows and a settled set to a checked `Fit`."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from untruncate._arrays import frozen
+from untruncate.errors import EstimationError
+from untruncate.estimation.misfit import answer_despite_misfit, explain_failure, in_doubt
+from untruncate.families import Estimate, Family, Settings
+from untruncate.goodness import CHECKED_ROWS, check_fit
+from untruncate.learners import LearnedSet, Learner
+from untruncate.results.fit import Fit, Recipe
+from untruncate.sample import Moments, Sample, Split
+from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
+
+
+def fit_learned(
+    sample: Sample,
+    found: LearnedSet,
+    family: Family,
+    settings: Settings,
+    *,
+    learner: Learner | None,
+    check: bool,
+) -> Fit:
+    """Fits within a set that is settled. With `check`, a misfit may change the answer."""
+
+    def attempt(own_family: Family, own_set: LearnedSet = found) -> Fit:
+        rows = sample if own_set is found or learner is None else sample.within(found.survival_set)
+        return _fit_once(rows, own_set, own_family, settings, learner, check=check)
+
+    try:
+        result = attempt(family)
+    except EstimationError as error:
+        raise (explain_failure(error, family, attempt) if check else error) from None
+    return answer_despite_misfit(result, family, attempt) if in_doubt(result) else result
+
+
+def _fit_once(
+    sample: Sample,
+    found: LearnedSet,
+    family: Family,
+    settings: Settings,
+    learner: Learner | None,
+    *,
+    check: bool,
+) -> Fit:
+    # A known set's rows were tested on the way in.
+    parts = sample.split(None if learner is None else found.survival_set, found.working_set)
+    used = parts.used
+    try:
+        if used is not sample:
+            family.validate(used, settings)
+    except ValueError as error:
+        raise EstimationError(
+            f"the rows inside {found.fitted_in} cannot be fitted: {error}"
+        ) from None
+    estimate = found.estimate or family.fit_within(used, found.fitted_in, settings)
+    preview, verdict = frozen(used.preview(CHECKED_ROWS)), None
+    if check:
+        with suppress(EstimationError):  # An oracle of tiny mass can be fitted but not drawn from.
+            verdict = check_fit(
+                used, preview, estimate.law, found.fitted_in, settings, found.selection
+            )
+    return Fit(
+        _with_full_uncertainty(estimate, used, found.n_params),
+        family=family.name,
+        names=sample.names,
+        survival_set=found.survival_set.named(sample.names),
+        learned=learner is not None,
+        strays=frozen(parts.strays, np.intp),
+        resolution=frozen(sample.grid.step),
+        check=verdict,
+        selection=found.selection,
+        notes=(*found.notes, *family.notes(estimate.law)),
+        _candidates=found.candidates,
+        _recipe=Recipe(family, settings, sample.grid, found.fitted_in, preview, learner),
+        **_totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid)),
+    )
+
+
+def _totals(
+    estimate: Estimate, parts: Split, found: LearnedSet, *, blurred: bool
+) -> dict[str, float]:
+    """The estimate's figures, carried from the working set out to the survival set.
+
+    The mass and the log likelihood are left for `Fit` to integrate unless they come for free.
+    """
+    used, margin = parts.used.moments.weight, parts.margin
+    totals = {"n_rows": used, "_log_density": estimate.loglik + used * estimate.log_mass}
+    if found.working_set is None:
+        return totals | {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
+    if margin is not None:
+        densities = Moments.of(
+            estimate.law._log_density(margin.rows, margin.n_threads)[:, None], margin.row_weights
+        )
+        totals["n_rows"] += densities.weight
+        totals["_log_density"] += densities.weight * densities.mean[0]
+        if blurred:  # Such an edge has no one position, but the rows near it can be counted.
+            totals["log_mass"] = min(estimate.log_mass + np.log(totals["n_rows"] / used), 0.0)
+    return totals
+
+
+def _with_full_uncertainty(estimate: Estimate, sample: Sample, edge_params: int) -> Estimate:
+    uncertainty = estimate.uncertainty
+    if sample.survey and sample.weights is not None:
+        bread, centre = uncertainty.matrix(), sample.moments_of(estimate.law.scores).mean
+        scores = replace(sample, weights=sample.weights**2).moments_of(estimate.law.scores)
+        meat = scores.weight * (scores.cov + np.outer(scores.mean - centre, scores.mean - centre))
+        uncertainty = DenseUncertainty(bread @ meat @ bread)
+    factor = edge_inflation(edge_params, sample.effective_rows) + estimate.monte_carlo_share
+    return replace(estimate, uncertainty=InflatedUncertainty(uncertainty, factor))
