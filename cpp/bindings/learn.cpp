@@ -37,12 +37,13 @@ void bind_learn(py::module_& module) {
       "rows"_a, "steps"_a, "expected_beyond"_a, "n_threads"_a, WithoutGil());
   module.def(
       "learn_halfspace",
-      [](const Rows& rows, const Moments& moments, const Vector& start, int n_threads) {
+      [](const Rows& rows, const Moments& moments, const Vector& start, int n_threads,
+         double first_share) {
         const LearnedHalfspace found =
-            learn_halfspace(rows, moments, start, interruptible(n_threads));
+            learn_halfspace(rows, moments, start, interruptible(n_threads), first_share);
         return std::tuple(found.normal, found.offset, found.inward_offset, found.strays);
       },
-      "rows"_a, "moments"_a, "start"_a, "n_threads"_a, WithoutGil());
+      "rows"_a, "moments"_a, "start"_a, "n_threads"_a, "first_share"_a = 1.0 / 12, WithoutGil());
 }
 
 }  // namespace untruncate::bindings

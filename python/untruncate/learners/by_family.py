@@ -74,16 +74,15 @@ def _on_either_scale(
     """A flat cut may be flat in the logs, as a ratio is, or in the values, as a sum is."""
     assert family.of_logs is not None
     found = _on_logs(learner, sample, family.of_logs, settings)
-    if (
-        not isinstance(learner, AutoLearner | HalfspaceLearner)
-        or len(sample.rows) < 10 * sample.dim
-    ):
+    flat_shape = isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner)
+    # An automatic search that ends in a box has found no oblique edge to be sharp.
+    settled = isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box)
+    if not flat_shape or settled or len(sample.rows) < 10 * sample.dim:
         return found
-    flat = HalfspaceLearner().learn(sample, family, settings)
-    if isinstance(flat.survival_set, Everything):
-        return found
-    if isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box):
-        return found  # Its own search has found no oblique edge to be sharp.
+    options = [found, HalfspaceLearner().learn(sample, family, settings)]
+    if isinstance(learner, PolytopeLearner):
+        # Several faces that are flat in the values are curved in the logs.
+        options.append(_on_logs(AutoLearner(), sample, family.of_logs, settings))
 
     def score(option: LearnedSet) -> float:
         if isinstance(option.survival_set, Everything):
@@ -92,4 +91,4 @@ def _on_either_scale(
         gain = likelihood_gain(sample, family, option, settings)
         return gain - core.STRAY_COST * strays - option.n_params * np.log(len(sample.rows)) / 2
 
-    return max(found, flat, key=score)
+    return max(options, key=score)

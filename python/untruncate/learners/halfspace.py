@@ -1,6 +1,9 @@
 """The default learner of halfspaces."""
 
 import dataclasses
+from collections.abc import Callable
+from contextlib import suppress
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,33 +24,59 @@ class HalfspaceLearner(Learner):
     """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-        # Counts lie on a grid, along which a rule in small whole numbers is looked for.
-        whole = Grid(np.ones(sample.dim), np.zeros(sample.dim))
-        placed = sample.on_grid(whole) if family.discrete else sample
-        planes = [
-            best_plane(placed, settings, start) for start in _starts(sample, family, settings)
-        ]
-        gains = [
-            likelihood_gain(sample, family, plane, settings) - core.STRAY_COST * strays
-            for plane, strays in planes
-        ]
-        learned = planes[int(np.argmax(gains))][0]
+        def scored(plane: LearnedSet, strays: int) -> tuple[float, LearnedSet]:
+            gain = likelihood_gain(sample, family, plane, settings)
+            return gain - core.STRAY_COST * strays, plane
+
+        if isinstance(family, GaussianFamily):
+            gain, learned = scored(*best_plane(sample, settings))
+        else:
+            gain, learned = _best_of_many(sample, family, settings, scored)
         count, dim = sample.values.shape
         # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
         chance = 2 + (dim + 1) * max(1.0, 0.4 * np.log(count / dim))
-        if max(gains) < chance:
+        if gain < chance:
             return LearnedSet(Everything())
         return settle_rounded_edges(learned, sample, family, settings)
 
 
-def _starts(sample: Sample, family: Family, settings: Settings) -> list[Floats | None]:
-    """Guesses at the normal. The direction of skew, None, points at the cut only for a Gaussian."""
-    if isinstance(family, GaussianFamily):
-        return [None]
+def _best_of_many(
+    sample: Sample,
+    family: Family,
+    settings: Settings,
+    scored: Callable[[LearnedSet, int], tuple[float, LearnedSet]],
+) -> tuple[float, LearnedSet]:
+    """The direction of skew points at the cut only for a Gaussian, so try several starts."""
+    rows = sample.preview(20_000)
+    tamed = np.clip(rows, *np.quantile(rows, [0.03, 0.97], axis=0))
+    tamed = np.where(np.ptp(tamed, axis=0) > 0, tamed, rows)
+    spread = np.where(np.ptp(tamed, axis=0) > 0, tamed.std(axis=0), 1)
+    middle = tamed.mean(axis=0)
     # An oblique cut ties independent columns together, leaving them least spread across it.
-    sd = np.sqrt(sample.moments.cov.diagonal())
-    across = np.linalg.eigh(sample.moments.cov / np.outer(sd, sd))[1][:, 0] / sd
-    starts = [across, -across, None] if sample.dim > 1 else [across, -across]
+    tamed, rows = (tamed - middle) / spread, (rows - middle) / spread
+    across = np.linalg.eigh(tamed.T @ tamed)[1][:, 0]
+    starts = [across / spread, -across / spread, *_other_starts(sample, family, settings)]
+    found = [scored(*best_plane(sample, settings, start)) for start in starts]
+    if sample.dim > 1:
+        # A wide edge is drawn off towards the family's own support, or by a heavy tail.
+        leader = max(found, key=itemgetter(0))[1].survival_set
+        assert isinstance(leader, Halfspace)
+        ceilings = -np.eye(sample.dim)[: 3 * family.only_falls]
+        for normal in (leader.normal * spread, across, -across, *ceilings):
+            facet = _facet_near(rows, normal) / spread
+            found.append(scored(*best_plane(sample, settings, facet, first_share=1 / 200)))
+    gain, learned = max(found, key=itemgetter(0))
+    if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
+        whole = sample.on_grid(Grid(np.ones(sample.dim), np.zeros(sample.dim)))
+        if simple := _along_grid(whole, plane.normal, plane.offset):
+            strays = len(sample.values) - sample.inside(simple).sum()
+            if (rival := scored(LearnedSet(simple, n_params=1), strays))[0] > gain - sample.dim:
+                return rival
+    return gain, learned
+
+
+def _other_starts(sample: Sample, family: Family, settings: Settings) -> list[Floats | None]:
+    starts: list[Floats | None] = [None] * (sample.dim > 1)
     if family.of_logs is not None and sample.dim > 1:
         # A plane fitted to the logs is tangent to the cut at the middle of the edge.
         logs = log_sample(sample)
@@ -62,8 +91,23 @@ def _starts(sample: Sample, family: Family, settings: Settings) -> list[Floats |
     return starts
 
 
+def _facet_near(rows: Floats, normal: Floats) -> Floats:
+    """The normal of the rows' trimmed hull, under the bulk of those nearest to a first plane."""
+    for _ in range(4):
+        axes = np.linalg.svd(normal[None])[2]
+        heights, features = rows @ normal, rows @ axes.T
+        features[:, 0] = 1
+        nearest = np.argsort(heights)[: len(rows) // 6 + 1]
+        # Rows far along the plane would drag the mean out to where the edge has no rows.
+        nearest = nearest[np.argsort(np.abs(rows[nearest]).max(axis=1))[: len(rows) // 7 + 1]]
+        with suppress(EstimationError):  # The rows may lie in a subspace.
+            pull = features[nearest].mean(axis=0) * len(rows) / 200
+            normal = normal - core.lower_frontier(features, heights, pull)[0][1:] @ axes[1:]
+    return normal
+
+
 def best_plane(
-    sample: Sample, settings: Settings, start: Floats | None = None
+    sample: Sample, settings: Settings, start: Floats | None = None, first_share: float = 1 / 12
 ) -> tuple[LearnedSet, int]:
     """The halfspace under the rows, whether or not it is a real cut, and its number of strays."""
     normal, offset, inward, strays = core.learn_halfspace(
@@ -71,6 +115,7 @@ def best_plane(
         sample.moments.native(),
         np.empty(0) if start is None else start,
         settings.n_threads,
+        first_share,
     )
     if sample.grid and (along := _along_grid(sample, normal, offset)):
         return LearnedSet(along, n_params=1), strays

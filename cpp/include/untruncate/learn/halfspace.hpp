@@ -138,10 +138,12 @@ inline double value_at_rank(Vector values, Index rank) {
 }  // namespace detail
 
 /// The halfspace that cut the rows, whose `moments` are given. It always returns one: whether the
-/// cut is real is for the likelihood to say. `start`, if not empty, is a guess at the normal.
+/// cut is real is for the likelihood to say. `start`, if not empty, is a guess at the normal. The
+/// edge is at first as wide as `first_share` of the rows, which should be less for a close guess.
 inline LearnedHalfspace learn_halfspace(const Rows& rows, const Moments& moments,
                                         const Vector& start = Vector(),
-                                        const Execution& execution = Execution()) {
+                                        const Execution& execution = Execution(),
+                                        double first_share = 1.0 / 12) {
   const Index n = rows.rows(), dim = rows.cols();
   require(n > 2 * dim + 4,
           "too few rows to learn a halfspace: more than twice the columns plus four are needed");
@@ -158,7 +160,7 @@ inline LearnedHalfspace learn_halfspace(const Rows& rows, const Moments& moments
   const double scale = static_cast<double>(n) / z.rows(), sharpest = 0.3;
   detail::EdgeAnnealer annealer(z, guess);
   const double pressure =
-      annealer.anneal(z.rows() / 12.0, scale > 1 ? 2.0 * dim + 10 : sharpest, execution);
+      annealer.anneal(first_share * z.rows(), scale > 1 ? 2.0 * dim + 10 : sharpest, execution);
   if (scale > 1) {
     // Settle on all rows, of which only those near the edge matter.
     const auto wanted = static_cast<Index>(edge_window(n) / scale + 14 * pressure + 100);
