@@ -17,6 +17,8 @@ from untruncate.sets import Box
 MOST_COLUMNS = 2000
 #: A wild value lies this many standard deviations out, and this many times as far as any other.
 _WILD_DISTANCE, _WILD_GAP = 8, 1.7
+#: How many ordinary values show how heavy a tail is.
+_TAIL_ROWS = 20
 
 
 class Profile(NamedTuple):
@@ -124,22 +126,33 @@ def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
     """Rows with a cell such as -999: over 8 sd out, and cut off from the rest by a wide gap."""
     moments, wild = sample.moments, None
     for sign, extremes in ((-1, moments.min), (1, moments.max)):
-        far = (sign * (extremes - profile.median) > _WILD_DISTANCE * profile.spread) & (
-            profile.spread > 0
-        )
-        for j in np.flatnonzero(far):
+        far = sign * (extremes - profile.median) > _WILD_DISTANCE * profile.spread
+        for j in np.flatnonzero(far & (profile.spread > 0)):
             distance = sign * (sample.values[:, j] - profile.median[j]) / profile.spread[j]
-            tail = np.sort(distance[distance > 4])
-            gaps = np.flatnonzero(
-                tail > np.maximum(_WILD_DISTANCE, _WILD_GAP * np.append(4, tail[:-1]))
-            )
-            if gaps.size == 0:
-                continue
-            beyond = tail[gaps[0] :]
-            few_codes = len(np.unique(beyond)) <= 3 and len(beyond) <= 0.2 * len(distance)
-            if few_codes or len(beyond) <= 0.02 * len(distance):
-                wild = (distance >= beyond[0]) if wild is None else wild | (distance >= beyond[0])
+            if np.isfinite(start := _start_of_wild(distance[distance > 0], len(distance))):
+                wild = (distance >= start) if wild is None else wild | (distance >= start)
     return wild
+
+
+def _start_of_wild(distances: Floats, rows: int) -> float:
+    """The least distance beyond a gap that the tail below it would not leave by chance."""
+    count = min(int((distances > _WILD_DISTANCE).sum()) + _TAIL_ROWS, len(distances))
+    tail = np.sort(np.partition(distances, len(distances) - count)[-count:])
+    below = np.maximum(np.append(0, tail[:-1]), 4)
+    for first in np.flatnonzero(tail > np.maximum(_WILD_DISTANCE, _WILD_GAP * below)):
+        beyond, logs = (
+            tail[first:],
+            np.log(tail[max(first - min(_TAIL_ROWS, rows // 10 + 1), 0) : first]),
+        )
+        # In a power-law tail with this Hill estimate, the gap in logs is exponential.
+        usual_gap = (logs.mean() - logs[0]) / len(beyond) if first else 0
+        few_codes = len(np.unique(beyond)) <= 3 and len(beyond) <= 0.2 * rows
+        improbable = (
+            np.log(beyond[0] / tail[first - 1]) > core.STRAY_COST * usual_gap if first else True
+        )
+        if improbable and (few_codes or len(beyond) <= max(0.02 * rows, 1)):
+            return float(beyond[0])
+    return np.inf
 
 
 def plausible_box(sample: Sample, profile: Profile) -> Box:

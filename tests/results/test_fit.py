@@ -129,3 +129,19 @@ def test_pictures_draw_with_any_column_names(kind, panels):
     assert len(figure.axes) == panels
     assert all(axes.has_data() for axes in figure.axes)
     plt.close(figure)
+
+
+@pytest.mark.parametrize("name", ["nhanes_men", "mroz_hours", "quasars_sdss", "macdonell"])
+@pytest.mark.filterwarnings("ignore::untruncate.UntruncateWarning")
+def test_whole_real_tables_keep_their_means(data_dir, name):
+    table = pd.read_csv(data_dir / f"{name}.csv")
+    fit = ut.fit(table)
+    assert ((fit.mean - table.mean()) / table.std()).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("law", [stats.t(3), stats.lognorm(1)])
+@pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
+def test_a_heavy_tail_is_not_wild_but_a_code_in_it_is(law):
+    samples = [law.rvs(300, random_state=seed) for seed in range(40)]
+    assert sum(ut.fit(x, within=None).strays.size for x in samples) <= 1  # One in 500 each.
+    assert list(ut.fit(np.append(samples[0], -9999), within=None).strays) == [300]

@@ -40,10 +40,13 @@ def in_doubt(result: Fit) -> bool:
     return result.check.misfit or (hinted and result.mass < 0.15)
 
 
-def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]) -> Fit:
+def answer_despite_misfit(
+    result: Fit, family: Family, refit: Callable[..., Fit], *, guessed: bool
+) -> Fit:
     """`result` headed by its misfit, or a safer answer if its extrapolation is contradicted.
 
     `refit(family, learned_set)` fits the same rows again; the set defaults to the one in use.
+    `guessed` says that the caller did not claim any truncation.
     """
     assert result.check is not None
     other = _best_alternative(family, refit)
@@ -76,11 +79,9 @@ def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]
             misfit=f"{opening}{advice}{withheld}is the {other.family} fit.", rejected=flagged
         )
     correction = distance(result, plain)
-    if (
-        other is None
-        and correction > _SMALL_MOVE
-        and _unstable(result, family, refit, distance, correction)
-    ):
+    # An edge that nobody vouched for must do more to be believed.
+    least, allowed = (_SMALL_MOVE / 5, correction / 2) if guessed else (_SMALL_MOVE, correction)
+    if other is None and correction > least and _drift(result, family, refit, distance) > allowed:
         return plain._with(
             misfit=f"{opening}{advice}{withheld}are the moments of the recorded rows, uncorrected.",
             rejected=flagged,
@@ -94,28 +95,25 @@ def answer_despite_misfit(result: Fit, family: Family, refit: Callable[..., Fit]
     return flagged
 
 
-def _unstable(
-    result: Fit,
-    family: Family,
-    refit: Callable[..., Fit],
-    distance: Callable[[Fit, Fit], float],
-    correction: float,
-) -> bool:
-    """Whether the answer moves by more than its correction without the rows near the edge.
+def _drift(
+    result: Fit, family: Family, refit: Callable[..., Fit], distance: Callable[[Fit, Fit], float]
+) -> float:
+    """How far the answer moves without the rows near the edge.
 
     Under the right family it would stay put, since a smaller set costs only variance.
     """
-    assert result._recipe is not None
+    recipe = result._recipe
+    assert recipe is not None
     if result.survival_set.opaque:
-        return False
-    for depth in (0.4, 0.2, 0.1, 0.05):
-        inner = result._recipe.working_set.shrunk(depth, result._recipe.preview)
-        if inner.contains(result._recipe.preview).mean() > 0.6:
-            break
+        return 0.0
     try:
-        return distance(result, refit(family, LearnedSet(result.survival_set, inner))) > correction
-    except EstimationError:
-        return True
+        for depth in (0.4, 0.2, 0.1, 0.05):
+            inner = result.survival_set.shrunk(depth, recipe.preview) & recipe.working_set
+            if inner.contains(recipe.preview).mean() > 0.6:
+                break
+        return distance(result, refit(family, LearnedSet(result.survival_set, inner)))
+    except (EstimationError, ValueError):
+        return np.inf  # Nothing is left to fit.
 
 
 def _best_alternative(family: Family, refit: Callable[[Family], Fit]) -> Fit | None:

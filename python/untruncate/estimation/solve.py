@@ -10,7 +10,7 @@ from untruncate.errors import EstimationError
 from untruncate.estimation.misfit import answer_despite_misfit, explain_failure, in_doubt
 from untruncate.families import Estimate, Family, Settings
 from untruncate.goodness import CHECKED_ROWS, check_fit
-from untruncate.learners import LearnedSet, Learner
+from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.results.fit import Fit, Recipe
 from untruncate.sample import Moments, Sample, Split
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
@@ -31,11 +31,39 @@ def fit_learned(
         rows = sample if own_set is found or learner is None else sample.within(found.survival_set)
         return _fit_once(rows, own_set, own_family, settings, learner, check=check)
 
+    guessed = isinstance(learner, AutoLearner)
     try:
         result = attempt(family)
     except EstimationError as error:
-        raise (explain_failure(error, family, attempt) if check else error) from None
-    return answer_despite_misfit(result, family, attempt) if in_doubt(result) else result
+        if not check:
+            raise
+        if guessed and (plain := _without_the_edge(sample, found, family, settings, learner)):
+            return plain
+        raise explain_failure(error, family, attempt) from None
+    return (
+        answer_despite_misfit(result, family, attempt, guessed=guessed)
+        if in_doubt(result)
+        else result
+    )
+
+
+def _without_the_edge(
+    sample: Sample, found: LearnedSet, family: Family, settings: Settings, learner: Learner | None
+) -> Fit | None:
+    """For a guessed edge with no finite maximum: an answer, if the family is to blame.
+
+    If even a member that keeps almost nothing is a clear misfit, the rows are not a far tail of this
+    family, and the edge is no evidence of truncation.
+    """
+    if settings.native_mass() is not None or settings.solver != "newton":
+        return None
+    try:
+        bounded = fit_learned(
+            sample, found, family, replace(settings, min_mass=1e-4), learner=learner, check=True
+        )
+    except EstimationError:
+        return None
+    return bounded if bounded.rejected is not None else None
 
 
 def _fit_once(
