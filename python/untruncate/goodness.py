@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from untruncate._arrays import Floats
+from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.families import Gaussian, Law, Settings
 from untruncate.families.base import empty_draws
@@ -27,6 +27,8 @@ class FitCheck:
     pvalue: float
     #: Where the departure is largest.
     worst: str
+    #: The largest chi-square per row among the rule's own directions, if that is a misfit itself.
+    at_edge: float = 0.0
 
     @property
     def misfit(self) -> bool:
@@ -40,11 +42,19 @@ class FitCheck:
         )
 
     @staticmethod
-    def comparing(rows: Floats, draws: Floats, names: list[str]) -> "FitCheck":
+    def comparing(
+        rows: Floats, draws: Floats, names: list[str], on_edge: Bools | None = None
+    ) -> "FitCheck":
         statistics = core.shape_misfit(rows, draws)
         worst = int(statistics.argmax())
         single = min(math.exp(-statistics[worst] / 2), 1 - 1e-16)
-        return FitCheck(-math.expm1(len(names) * math.log1p(-single)), names[worst])
+        at_edge = 0.0 if on_edge is None else statistics[on_edge].max(initial=0)
+        clear = math.exp(-at_edge / 2) < MISFIT_LEVEL
+        return FitCheck(
+            -math.expm1(len(names) * math.log1p(-single)),
+            names[worst],
+            float(clear * at_edge / len(rows)),
+        )
 
 
 def recorded_draws(law: Law, within: Set, grid: Grid, count: int, settings: Settings) -> Floats:
@@ -77,8 +87,12 @@ def check_fit(
             :count
         ]
     names = [f"column {name!r}" for name in sample.names]
+    on_edge = np.full(sample.dim, not isinstance(within, Everything))
+    if isinstance(within, Box):
+        on_edge = np.isfinite(within.limits(sample.dim)).any(axis=0)
     if sample.dim > 1 and not isinstance(within, Box | Everything) and not within.opaque:
         forms = within.native(sample.dim).forms()[:8].T
         rows, draws = (np.hstack([points, (points - rows[0]) @ forms]) for points in (rows, draws))
         names += ["the direction of the rule"] * forms.shape[1]
-    return FitCheck.comparing(rows, draws, names)
+        on_edge = np.arange(len(names)) >= sample.dim
+    return FitCheck.comparing(rows, draws, names, on_edge)

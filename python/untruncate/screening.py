@@ -139,17 +139,12 @@ def _start_of_wild(distances: Floats, rows: int) -> float:
     count = min(int((distances > _WILD_DISTANCE).sum()) + _TAIL_ROWS, len(distances))
     tail = np.sort(np.partition(distances, len(distances) - count)[-count:])
     below = np.maximum(np.append(0, tail[:-1]), 4)
+    # In a power-law tail, rank times the gap in logs is exponential with one mean at every rank.
+    gaps = np.diff(np.log(tail), prepend=np.log(tail[0])) * np.arange(count, 0, -1)
     for first in np.flatnonzero(tail > np.maximum(_WILD_DISTANCE, _WILD_GAP * below)):
-        beyond, logs = (
-            tail[first:],
-            np.log(tail[max(first - min(_TAIL_ROWS, rows // 10 + 1), 0) : first]),
-        )
-        # In a power-law tail with this Hill estimate, the gap in logs is exponential.
-        usual_gap = (logs.mean() - logs[0]) / len(beyond) if first else 0
+        usual, beyond = gaps[max(first - min(_TAIL_ROWS, rows // 10 + 1), 1) : first], tail[first:]
+        improbable = usual.size == 0 or gaps[first] > core.STRAY_COST * usual.mean()
         few_codes = len(np.unique(beyond)) <= 3 and len(beyond) <= 0.2 * rows
-        improbable = (
-            np.log(beyond[0] / tail[first - 1]) > core.STRAY_COST * usual_gap if first else True
-        )
         if improbable and (few_codes or len(beyond) <= max(0.02 * rows, 1)):
             return float(beyond[0])
     return np.inf

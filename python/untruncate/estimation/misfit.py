@@ -8,12 +8,14 @@ from untruncate.errors import EstimationError
 from untruncate.families import Family, resolve_family
 from untruncate.learners import LearnedSet
 from untruncate.results import Fit
-from untruncate.sets import Everything
+from untruncate.sets import Everything, Set
 
 #: A correction of the means smaller than this, in standard deviations, is not an extrapolation.
 _SMALL_MOVE = 0.15
 #: The log likelihood by which another family must win. A wrong one does so under once in 1000.
 _CLEAR_GAIN = 5.0
+#: A chi-square per row that no small error in a learned edge gives; a skew of about 0.4 does.
+_GROSS = 0.02
 _ADVICE = {"lognormal": 'work on the log scale (family="lognormal")'}
 
 
@@ -73,26 +75,35 @@ def answer_despite_misfit(
     def distance(a: Fit, b: Fit) -> float:
         return float(np.max(np.abs(a.mean - b.mean) / scale))
 
-    withheld = f" The {family.name} extrapolation is withheld (see .rejected); shown instead "
-    if other is not None and distance(result, other) > _SMALL_MOVE:
+    if other is not None and not (guessed and other.check and other.check.misfit):
+        if distance(result, other) <= _SMALL_MOVE:
+            return flagged
         return other._with(
-            misfit=f"{opening}{advice}{withheld}is the {other.family} fit.", rejected=flagged
+            misfit=f"{flagged.misfit} {_withheld(family)} is the {other.family} fit.",
+            rejected=flagged,
         )
     correction = distance(result, plain)
     # An edge that nobody vouched for must do more to be believed.
     least, allowed = (_SMALL_MOVE / 5, correction / 2) if guessed else (_SMALL_MOVE, correction)
-    if other is None and correction > least and _drift(result, family, refit, distance) > allowed:
-        return plain._with(
-            misfit=f"{opening}{advice}{withheld}are the moments of the recorded rows, uncorrected.",
-            rejected=flagged,
-            survival_set=result.survival_set,
-            check=result.check,
-            strays=result.strays,
-            _candidates=result._candidates,
-            log_mass=np.nan,
-            loglik=np.nan,
-        )
-    return flagged
+    gross = guessed and result.check.at_edge > _GROSS
+    if correction <= least or not (gross or _drift(result, family, refit, distance) > allowed):
+        return flagged
+    kept = {name: getattr(result, name) for name in ("check", "strays", "_candidates")}
+    return uncorrected(plain, result.survival_set, f"{flagged.misfit} {_withheld(family)}")._with(
+        rejected=flagged, **kept
+    )
+
+
+def uncorrected(plain: Fit, edge: Set, reason: str) -> Fit:
+    """The fit without truncation, beside an edge across which nothing can be extrapolated."""
+    misfit = f"{reason} are the moments of the recorded rows, uncorrected."
+    return plain._with(
+        misfit=misfit, survival_set=edge.named(plain.names), log_mass=np.nan, loglik=np.nan
+    )
+
+
+def _withheld(family: Family) -> str:
+    return f"The {family.name} extrapolation is withheld (see .rejected); shown instead"
 
 
 def _drift(

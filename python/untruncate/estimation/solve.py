@@ -7,12 +7,18 @@ import numpy as np
 
 from untruncate._arrays import frozen
 from untruncate.errors import EstimationError
-from untruncate.estimation.misfit import answer_despite_misfit, explain_failure, in_doubt
+from untruncate.estimation.misfit import (
+    answer_despite_misfit,
+    explain_failure,
+    in_doubt,
+    uncorrected,
+)
 from untruncate.families import Estimate, Family, Settings
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.results.fit import Fit, Recipe
 from untruncate.sample import Moments, Sample, Split
+from untruncate.sets import Everything
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
 
 
@@ -52,18 +58,30 @@ def _without_the_edge(
 ) -> Fit | None:
     """For a guessed edge with no finite maximum: an answer, if the family is to blame.
 
-    If even a member that keeps almost nothing is a clear misfit, the rows are not a far tail of this
-    family, and the edge is no evidence of truncation.
+    If a member that keeps almost nothing does fit, the rows may be a far tail of the family, and
+    the failure stands. Otherwise the edge is no evidence of truncation.
     """
-    if settings.native_mass() is not None or settings.solver != "newton":
+    if settings.native_mass() is not None or settings.solver != "newton" or not family.replaceable:
         return None
-    try:
+    with suppress(EstimationError):
         bounded = fit_learned(
             sample, found, family, replace(settings, min_mass=1e-4), learner=learner, check=True
         )
-    except EstimationError:
-        return None
-    return bounded if bounded.rejected is not None else None
+        if bounded.rejected is not None or bounded.misfit is None:
+            return bounded if bounded.rejected is not None else None
+    plain = _fit_once(
+        sample,
+        LearnedSet(Everything(), candidates=found.candidates),
+        family,
+        settings,
+        learner,
+        check=True,
+    )
+    reason = (
+        f"Misfit: the rows end at a sharp edge, but no {family.name} law fits behind it. "
+        "Try another family, or transform the columns. Shown"
+    )
+    return uncorrected(plain, found.survival_set, reason)
 
 
 def _fit_once(
