@@ -77,7 +77,8 @@ def test_a_soft_edge_is_fitted_with_the_law(law, family, edge):
     fit = ut.fit(x[kept], family=family, edge=edge)
     assert_recovers(fit, law)
     assert fit.selection(np.array([2.0])) == pytest.approx(0.5, abs=0.15)
-    assert family == "pareto" or fit.mass == pytest.approx(kept.mean(), rel=0.25)
+    share = fit.derived(0.9999).loc["share kept"]
+    assert family == "pareto" or share.lower < kept.mean() < share.upper < 3 * kept.mean()
 
 
 @pytest.mark.parametrize("step", [0, 0.1])

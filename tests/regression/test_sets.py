@@ -96,7 +96,16 @@ def test_a_curved_set_is_learned_jointly_or_refused():
     reg = regress(Z)
     assert np.abs((reg.params - [0.3, 0.8, np.sqrt(1.41)]) / reg.stderr).max() < 4
     with pytest.raises(ValueError, match="'x0' takes only 2 values"):
-        regress(population(500, gaussian=False), within="polynomial")
+        regress(population(500, gaussian=False), within=CUT, outside="drop", covariates="gaussian")
+
+
+@pytest.mark.parametrize("within", ["auto", "polynomial"])
+def test_a_curved_edge_is_learned_with_dummies_too(within):
+    Z = population(10_000, gaussian=False)
+    kept = Z[:, -1] > 0.6 * Z[:, 2] ** 2 + Z[:, 0] * Z[:, 2] - 1
+    reg = regress(Z[kept], within=within)
+    assert_recovers(reg)
+    assert np.mean(reg.survival_set.contains(Z) != kept) < 0.01
 
 
 def test_skewed_noise_is_not_taken_for_an_edge():

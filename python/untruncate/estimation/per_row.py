@@ -83,7 +83,7 @@ def fit_between(
     if (empty := (lower >= upper).any(axis=1)).any():
         rows = listed_rows(np.flatnonzero(inside)[empty])
         raise ValueError(f"the lower limit is not below the upper one in {rows}")
-    estimate, log_mass_stderr = fit_by_row(family, sample, lower, upper, settings)
+    estimate = fit_by_row(family, sample, lower, upper, settings)
     verdict = _check(sample, lower, upper, estimate.law, settings) if check else None
     misfit = None
     if verdict is not None and verdict.misfit:
@@ -107,7 +107,7 @@ def fit_between(
         notes=(note, *family.notes(estimate.law)),
         log_mass=estimate.log_mass,
         loglik=estimate.loglik,
-        _log_mass_stderr=log_mass_stderr,
+        _log_mass_stderr=estimate.log_mass_stderr,
     )
 
 

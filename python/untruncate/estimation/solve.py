@@ -136,6 +136,8 @@ def _totals(
     """
     used, margin = parts.used.moments.weight, parts.margin
     totals = {"n_rows": used, "_log_density": estimate.loglik + used * estimate.log_mass}
+    if estimate.log_mass_stderr is not None:
+        totals["_log_mass_stderr"] = estimate.log_mass_stderr
     if found.working_set is None:
         return totals | {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
     if margin is not None:

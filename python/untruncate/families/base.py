@@ -205,6 +205,8 @@ class Estimate:
     uncertainty: Uncertainty
     #: Monte Carlo variance as a share of that.
     monte_carlo_share: float = 0.0
+    #: Given where the mass is not that of a set, as under a soft edge.
+    log_mass_stderr: float | None = None
 
 
 class Family(ABC):

@@ -34,8 +34,8 @@ class _Solution(NamedTuple):
 
 def fit_by_row(
     family: Family, sample: Sample, lower: Floats, upper: Floats, settings: Settings
-) -> tuple[Estimate, float]:
-    """The fit, and the standard error of its log mass. The limits are of exact values, by kept row.
+) -> Estimate:
+    """The limits are those of the exact values, a row for each kept row.
 
     The mass is Horvitz and Thompson's: each row stands for 1 / (its chance) of the population.
     """
@@ -43,8 +43,7 @@ def fit_by_row(
         logs = log_sample(sample)
         with np.errstate(divide="ignore"):
             lower, upper = np.log(np.maximum([lower, upper], 0))
-        estimate, stderr = fit_by_row(family.of_logs, logs, lower, upper, settings)
-        return from_logs(estimate, logs), stderr
+        return from_logs(fit_by_row(family.of_logs, logs, lower, upper, settings), logs)
     frame = family.frame(sample, Box(lower.min(axis=0), upper.max(axis=0)))
     solve = _by_groups if frame.margin is None else _by_columns
     found = solve(frame, sample, frame.rows(lower), frame.rows(upper), settings)
@@ -62,8 +61,8 @@ def fit_by_row(
     gradient = stands_for @ found.expected / stands_for.sum() - whole
     uncertainty = DenseUncertainty(frame.carry(found.theta, cov))
     law = frame.law(found.theta)
-    estimate = Estimate(law, log_mass, found.loglik, uncertainty, found.monte_carlo_share)
-    return estimate, float(np.sqrt(gradient @ cov @ gradient))
+    stderr = float(np.sqrt(gradient @ cov @ gradient))
+    return Estimate(law, log_mass, found.loglik, uncertainty, found.monte_carlo_share, stderr)
 
 
 def _by_columns(

@@ -12,6 +12,8 @@ from untruncate.errors import EstimationError
 from untruncate.families.frame import Frame
 from untruncate.sample import Sample
 
+#: The limits of a column that was not cut.
+EVERYWHERE = np.full((1, 1), -np.inf), np.full((1, 1), np.inf)
 _NOTHING = np.empty((0, 1))
 
 

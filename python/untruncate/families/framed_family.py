@@ -9,14 +9,12 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Estimate, Family, Law, Settings
-from untruncate.families.column import Column, block_diagonal
+from untruncate.families.column import EVERYWHERE, Column, block_diagonal
 from untruncate.families.frame import Frame
 from untruncate.sample import Sample
 from untruncate.sets import Set
 from untruncate.solvers import PSGD
 from untruncate.uncertainty import DenseUncertainty
-
-_EVERYWHERE = np.full((1, 1), -np.inf), np.full((1, 1), np.inf)
 
 
 class FramedFamily(Family):
@@ -101,7 +99,7 @@ def starting_point(frame: Frame, sample: Sample) -> Floats:
     for j in range(sample.dim):
         column = Column.of(sample, frame, j)
         try:
-            parts.append(column.fit(frame.margin, *_EVERYWHERE).theta)
+            parts.append(column.fit(frame.margin, *EVERYWHERE).theta)
         except EstimationError:
             parts.append(column.guess(frame.margin))
     return np.concatenate(parts)

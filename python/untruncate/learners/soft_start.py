@@ -9,7 +9,7 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Family, Settings
-from untruncate.families.column import Column, ColumnFit, interval_moments
+from untruncate.families.column import EVERYWHERE, Column, ColumnFit, interval_moments
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import invert_information
 from untruncate.learners.base import LearnedSet
@@ -146,13 +146,15 @@ def _as_learned(
     own, (centre, log_width) = fit.theta[:-2], fit.theta[-2:]
     unit, width, logarithmic = column.unit, np.exp(log_width), frame.margin.logarithmic
     soft = core.SoftEdge(frame.margin, side)
-    # `interval_moments` divides by the soft family's own total, so undo that for the law's.
-    kept = interval_moments(soft, fit.theta, limits[None, :1], limits[None, 1:], 1)[0][0]
-    log_mass = (
-        kept + core.Product(soft, 1).log_partition(fit.theta) - frame.native.log_partition(own)
-    )
-    cov = frame.carry(own, invert_information(fit.information)[:-2, :-2])
-    estimate = Estimate(frame.law(own), log_mass, fit.loglik, DenseUncertainty(cov))
+    kept, mean_kept = interval_moments(soft, fit.theta, limits[None, :1], limits[None, 1:], 1)
+    # That mass is relative to the soft family's own total; it is wanted relative to the law's.
+    totals = core.Product(soft, 1).log_partition(fit.theta), frame.native.log_partition(own)
+    log_mass, cov = kept[0] + totals[0] - totals[1], invert_information(fit.information)
+    mean_whole = interval_moments(frame.margin, own, *EVERYWHERE, 1)[1][0]
+    gradient = mean_kept[0] - np.append(mean_whole, [0, 0])
+    uncertainty = DenseUncertainty(frame.carry(own, cov[:-2, :-2]))
+    stderr = float(np.sqrt(gradient @ cov @ gradient))
+    estimate = Estimate(frame.law(own), log_mass, fit.loglik, uncertainty, log_mass_stderr=stderr)
     # The set only bounds where rows can be, so that checks need not draw the whole population.
     outermost = side * (side * column.values).min() - side * column.step / 2
     reach = centre - side * 4 * width

@@ -79,7 +79,8 @@ def regress(
     rule = resolve_rule(within)
     if (has_limits := lower is not None or upper is not None) and not isinstance(rule, AutoLearner):
         raise ValueError("give within, or lower and upper, but not both")
-    one_of("covariates", covariates, ("auto", "gaussian", "any"))
+    if one_of("covariates", covariates, ("auto", "gaussian", "any")) == "gaussian" and has_limits:
+        raise ValueError('covariates="gaussian" needs a set, such as a Box, in place of limits')
     drop = one_of("outside", outside, ("raise", "drop")) == "drop"
     cov_type = _resolve_cov_type(cov_type, cluster, weights)
     given = dict(

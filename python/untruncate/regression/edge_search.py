@@ -1,4 +1,4 @@
-"""Learning limits on the response that are constant or linear in the covariates.
+"""Learning limits on the response that are polynomials of low degree in the covariates.
 
 Given x, a halfspace in (x, y) is a limit on y, so nothing is assumed about the covariates. The
 likelihood rises as the limit closes in on the rows, fastest where the chance of lying just at the
@@ -9,13 +9,14 @@ then lowered in stages, leaving behind the rows that are too deep to be explaine
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.regression.edges import Edge, Trial, inside, log_masses, restricted
+from untruncate.regression.edges import Edge, Trial, edge_terms, inside, log_masses, restricted
 from untruncate.regression.likelihood import (
     Model,
     Rows,
@@ -28,16 +29,16 @@ from untruncate.regression.likelihood import (
 _SEARCH_ROWS = 8000
 
 
-def learn_edges(rows: Rows, plain: Model, *, sloped: bool, most: int) -> Trial:
+def learn_edges(rows: Rows, plain: Model, *, degree: int, most: int) -> Trial:
     """Adds up to `most` sharp edges to the least-squares model `plain` while they pay."""
     few = _subsample(rows)
     best = _judge((), rows, plain)
     for _ in range(most):
         found, failure = [], None
         for side in (1, -1):
-            for tilted in (False, True)[: 1 + (sloped and rows.covariates.shape[1] > 0)]:
+            for own in range(1 + degree * (rows.covariates.shape[1] > 0)):
                 try:
-                    found.append(_best_addition(best, rows, few, side, tilted))
+                    found.append(_best_addition(best, rows, few, side, own))
                 except EstimationError as error:
                     failure = error
         better = [trial for trial in found if trial is not None and trial.score > best.score]
@@ -61,20 +62,20 @@ def _subsample(rows: Rows) -> Rows:
     return few
 
 
-def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, tilted: bool) -> Trial | None:
+def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, degree: int) -> Trial | None:
     """Raises EstimationError if there is a sharp edge within which no Gaussian model fits."""
-    if not tilted and any(edge.side == side and edge.n_params == 1 for edge in base.edges):
+    if degree == 0 and any(edge.side == side and edge.degree == 0 for edge in base.edges):
         return None
-    search = _Search(few if tilted else rows, base, side, tilted)
+    search = _Search(few if degree else rows, base, side, degree)
     if not search.feasible:
         return None
     trials = [search.run(pull) for pull in search.starts()]
     best = max(trials, key=lambda trial: trial.score)
-    if tilted and len(few) < len(rows):
+    if degree and len(few) < len(rows):
         penalty = _penalty(best.edges[-1], len(few))
         if -np.inf < best.score < _judge(base.edges, few, base.model).score - penalty / 2:
             return None
-        best = _Search(rows, base, side, tilted).resume(best)
+        best = _Search(rows, base, side, degree).resume(best)
     if not _is_sharp(best, rows):
         return None
     if best.score == -np.inf:
@@ -87,7 +88,7 @@ def _revisit(trial: Trial, rows: Rows) -> Trial:
     for _ in trial.edges[1:]:
         first, others = trial.edges[0], Trial(trial.edges[1:], trial.model, trial.score)
         trial = Trial((*others.edges, first), trial.model, trial.score)
-        again = _Search(rows, others, first.side, first.n_params > 1).resume(trial)
+        again = _Search(rows, others, first.side, first.degree).resume(trial)
         trial = max(trial, again, key=lambda option: option.score)
     for spare in trial.edges[:-1]:
         fewer = tuple(edge for edge in trial.edges if edge is not spare)
@@ -100,17 +101,17 @@ def _revisit(trial: Trial, rows: Rows) -> Trial:
 class _Search:
     """Places one more edge among the rows that are inside those of `base`."""
 
-    def __init__(self, rows: Rows, base: Trial, side: int, tilted: bool) -> None:
-        self.all_rows, self.base, self.side = rows, base, side
+    def __init__(self, rows: Rows, base: Trial, side: int, degree: int) -> None:
+        self.all_rows, self.base, self.side, self.degree = rows, base, side, degree
         self.rows = rows.take(inside(base.edges, rows))
-        covariates = self.rows.covariates - rows.centre[:-1]
-        self.columns = _edge_columns(covariates) if tilted else np.empty(0, np.intp)
-        chosen = covariates[:, self.columns]
+        terms = edge_terms(self.rows, degree)
+        self.n_terms, self.columns = terms.shape[1], _edge_columns(terms)
+        chosen = terms[:, self.columns]
         self.shift, self.scale = chosen.mean(axis=0), chosen.std(axis=0)
         self.features = np.ones((len(chosen), 1 + len(self.columns)), order="F")
         self.features[:, 1:] = (chosen - self.shift) / self.scale
         self.feasible = len(chosen) >= 10 * self.features.shape[1]
-        self.feasible &= not tilted or len(self.columns) > 0
+        self.feasible &= degree == 0 or len(self.columns) > 0
 
     def starts(self) -> Iterator[Floats]:
         """Guesses of where in x the edge bites: everywhere, or where the residuals are narrow."""
@@ -124,9 +125,10 @@ class _Search:
                 yield np.exp(1.5 * np.minimum(-narrow, 2))
 
     def run(self, pull: Floats) -> Trial:
-        slopes = np.zeros(self.rows.covariates.shape[1])
-        slopes[self.columns] = self.base.model.coefficients[self.rows.intercept :][self.columns]
-        edge = Edge(self.side, float(self.rows.response.mean()), slopes)
+        slopes, own = np.zeros(self.n_terms), self.base.model.coefficients[self.rows.intercept :]
+        linear = self.columns[self.columns < len(own)]
+        slopes[linear] = own[linear]
+        edge = Edge(self.side, float(self.rows.response.mean()), slopes, self.degree)
         return self._descend(edge, self.base.model, pull, settling=3 if len(self.columns) else 0)
 
     def resume(self, trial: Trial) -> Trial:
@@ -177,13 +179,12 @@ class _Search:
         change = self.side * unit * move
         slopes = edge.slopes.copy()
         slopes[self.columns] += change[1:] / self.scale
-        moved = Edge(
-            self.side, edge.offset + change[0] - change[1:] @ (self.shift / self.scale), slopes
-        )
+        offset = edge.offset + change[0] - change[1:] @ (self.shift / self.scale)
+        moved = replace(edge, offset=offset, slopes=slopes)
         # Leave the rows that the plane passes through on the inside, whatever the rounding.
         if not slopes.any():
             nearest = np.abs(self.rows.response - moved.offset).argmin()
-            return Edge(self.side, float(self.rows.response[nearest]), slopes)
+            return replace(moved, offset=float(self.rows.response[nearest]))
         return moved.moved(-1e-9 * unit - 8 * np.spacing(abs(moved.offset)))
 
     def _hazards(self, edge: Edge, model: Model) -> Floats:
@@ -226,6 +227,8 @@ class _Search:
 
 def _edge_columns(covariates: Floats) -> Ints:
     """Those that vary over enough rows to tilt an edge, and that the others do not reproduce."""
+    if covariates.shape[1] == 0:
+        return np.empty(0, np.intp)
     usual = np.median(covariates[spread_rows(len(covariates), 1001)], axis=0)
     columns = np.flatnonzero((covariates != usual).sum(axis=0) >= 10)
     centred = covariates - covariates.mean(axis=0)
@@ -247,7 +250,7 @@ def _judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
     score = sums.loglik - sum(_penalty(edge, len(rows)) for edge in edges)
     if not kept.all():
         strays = rows.take(~kept)
-        leak = min(len(strays) / max(sums.population - sums.weight, 1e-9), 1)
+        leak = np.clip(len(strays) / max(sums.population - sums.weight, 1e-9), 1e-6, 1)
         log_mass = log_masses(edges, strays, model)
         score += strays.unlimited().sums(model).loglik - len(strays)
         score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()

@@ -1,6 +1,8 @@
-"""Limits on the response that are constant or linear in the covariates."""
+"""Limits on the response that are constant, linear or quadratic in the covariates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -10,27 +12,37 @@ from untruncate.regression.likelihood import (
     Rows,
     within_limits,
 )
-from untruncate.sets import Box, Everything, Halfspace, Polytope, Set
+from untruncate.sets import Box, Everything, Halfspace, PolynomialSet, Polytope, Set
+
+
+def edge_terms(rows: Rows, degree: int) -> Floats:
+    """The monomials of the centred covariates, without the constant."""
+    centred = rows.covariates - rows.centre[:-1]
+    if degree < 2:
+        return centred[:, : degree * centred.shape[1]]
+    first, second = np.triu_indices(centred.shape[1])
+    return np.hstack([centred, centred[:, first] * centred[:, second]])
 
 
 @dataclass(frozen=True)
 class Edge:
-    """`side * (y - offset - (x - centre) @ slopes) >= 0`, so a side of 1 is a lower limit."""
+    """`side * (y - offset - edge_terms(x) @ slopes) >= 0`, so a side of 1 is a lower limit."""
 
     side: int
     offset: float
     slopes: Floats
+    degree: int
 
     def at(self, rows: Rows) -> Floats:
         if not self.slopes.any():
             return np.array([self.offset])
-        return self.offset + (rows.covariates - rows.centre[:-1]) @ self.slopes
+        return self.offset + edge_terms(rows, self.degree) @ self.slopes
 
     def depth(self, rows: Rows) -> Floats:
         return self.side * (rows.response - self.at(rows))
 
     def moved(self, inward: float) -> "Edge":
-        return Edge(self.side, self.offset + self.side * inward, self.slopes)
+        return replace(self, offset=self.offset + self.side * inward)
 
     @property
     def n_params(self) -> int:
@@ -74,11 +86,26 @@ def edges_as_set(edges: tuple[Edge, ...], rows: Rows) -> Set:
     if all(edge.n_params == 1 for edge in edges):
         lower, upper = limits_of(edges, rows)
         return limits_as_box(lower[0, 0], upper[0, 0], rows.covariates.shape[1])
-    normals = np.array([edge.side * np.append(-edge.slopes, 1) for edge in edges])
-    offsets = [edge.side * (edge.offset - rows.centre[:-1] @ edge.slopes) for edge in edges]
+    if any(edge.degree > 1 for edge in edges):
+        return reduce(
+            and_, (_curved(e, rows) if e.degree > 1 else edges_as_set((e,), rows) for e in edges)
+        )
+    slopes = np.array([edge.slopes if edge.degree else 0 * rows.centre[:-1] for edge in edges])
+    sides, offsets = np.array([[edge.side, edge.offset] for edge in edges]).T
+    normals = sides[:, None] * np.column_stack([-slopes, np.ones(len(edges))])
+    offsets = sides * (offsets - slopes @ rows.centre[:-1])
     return (
         Halfspace(normals[0], float(offsets[0])) if len(edges) == 1 else Polytope(normals, offsets)
     )
+
+
+def _curved(edge: Edge, rows: Rows) -> PolynomialSet:
+    units = np.eye(len(rows.centre), dtype=int)
+    first, second = np.triu_indices(len(units) - 1)
+    exponents = np.vstack([units[-1], units[:-1], units[first] + units[second]])
+    coefficients = edge.side * np.append(1, -edge.slopes)
+    used, origin = coefficients != 0, np.append(rows.centre[:-1], edge.offset)
+    return PolynomialSet(coefficients[used], exponents[used], center=origin)
 
 
 def limits_as_box(lower: float, upper: float, n_covariates: int) -> Box:

@@ -1,7 +1,7 @@
 """The ways from screened rows to a solution: within known limits, a known set, or a learned one."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,14 @@ from untruncate._arrays import Ints
 from untruncate.errors import EstimationError
 from untruncate.families import Settings
 from untruncate.goodness import FitCheck
-from untruncate.learners import AutoLearner, BoxLearner, HalfspaceLearner, Learner, PolytopeLearner
+from untruncate.learners import (
+    AutoLearner,
+    BoxLearner,
+    HalfspaceLearner,
+    Learner,
+    PolynomialLearner,
+    PolytopeLearner,
+)
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
 from untruncate.regression.edge_search import learn_edges, working_rows
@@ -23,14 +30,17 @@ from untruncate.results import Fit
 from untruncate.sets import Box, Everything, Set
 from untruncate.uncertainty import edge_inflation
 
-#: The shapes that the conditional likelihood can learn: whether edges slope, and how many at most.
+#: The shapes that the conditional likelihood can learn: the degree and number of flat edges.
 _EDGES: dict[type, dict[str, Any]] = {
-    BoxLearner: {"sloped": False, "most": 2},
-    HalfspaceLearner: {"sloped": True, "most": 1},
-    PolytopeLearner: {"sloped": True, "most": 8},
-    AutoLearner: {"sloped": True, "most": 4},
+    BoxLearner: {"degree": 0, "most": 2},
+    HalfspaceLearner: {"degree": 1, "most": 1},
+    PolytopeLearner: {"degree": 1, "most": 8},
+    PolynomialLearner: {"degree": 1, "most": 1},
+    AutoLearner: {"degree": 1, "most": 4},
 }
-#: Below this p-value the edges may have missed something, and a joint search is worth its time.
+#: Covariates that a flat edge and a quadratic one may involve.
+_MOST_SLOPES, _MOST_CURVED = 200, 10
+#: Below this p-value the edges may have missed something, and a longer search is worth its time.
 _WORTH_SEARCHING = 0.05
 
 
@@ -84,24 +94,38 @@ def in_set(data: Data, within: Set, options: Options) -> Outcome:
 
 
 def learned(data: Data, learner: Learner, options: Options) -> Outcome:
-    shape, blocked = _EDGES.get(type(learner)), joint.obstacle(data)
+    """Flat edges first. If the rows cast doubt on those, curved ones are tried as well."""
+    shape, count = _EDGES.get(type(learner)), len(data.terms.covariates)
     if shape is None or options.covariates == "gaussian":
         return _by_joint_search(data, learner, options)
-    may_search = blocked is None and options.covariates == "auto" and shape["sloped"]
-    try:
-        outcome = _by_edges(data, shape, options)
-    except EstimationError:
-        if may_search:
-            with suppress(EstimationError):
-                return _by_joint_search(data, learner, options)
-        raise
-    seed = options.settings.seed
-    if may_search and (doubt := outcome.check(seed, most=50_000).pvalue) < _WORTH_SEARCHING:
-        with suppress(EstimationError):
-            rival = _by_joint_search(data, learner, options)
-            if rival.check(seed, most=50_000).pvalue > 5 * doubt:
-                return rival
-    return outcome
+    if shape["degree"] and count > _MOST_SLOPES:
+        raise ValueError(
+            f"an edge can be learned over at most {_MOST_SLOPES} covariates, not {count}. Give "
+            'lower or upper, or within="box" for unknown limits on the response alone'
+        )
+    attempts = [partial(_by_edges, data, shape, options)]
+    if shape["degree"] and options.covariates == "auto" and joint.obstacle(data) is None:
+        attempts.append(partial(_by_joint_search, data, learner, options))
+    if isinstance(learner, AutoLearner | PolynomialLearner) and 0 < count <= _MOST_CURVED:
+        attempts.append(partial(_by_edges, data, {"degree": 2, "most": 2}, options))
+    best, best_pvalue, failures = None, -1.0, []
+    for attempt in attempts:
+        try:
+            outcome = attempt()
+        except EstimationError as error:
+            failures.append(error)
+            continue
+        # Finding nothing does not answer an edge that was found but could not be fitted.
+        if failures and best is None and isinstance(outcome.survival_set, Everything):
+            continue
+        pvalue = outcome.check(options.settings.seed, most=50_000).pvalue if attempts[1:] else 1
+        if pvalue > 5 * best_pvalue:
+            best, best_pvalue = outcome, pvalue
+        if best_pvalue > _WORTH_SEARCHING:
+            break
+    if best is None:
+        raise failures[0]
+    return best
 
 
 def _conditional_in(data: Data, within: Set, options: Options) -> Outcome:
@@ -179,8 +203,8 @@ def _require_joint(data: Data, options: Options) -> None:
 def _by_joint_search(data: Data, learner: Learner, options: Options) -> Outcome:
     """Learns the set as `fit` would, which takes the covariates to be Gaussian."""
     advice = (
-        'Use within="box", "halfspace", "polytope" or "auto", which assume nothing about the '
-        "covariates, or give the set"
+        'Use within="auto" or a named shape, which need assume nothing about the covariates, '
+        "or give the set"
     )
     if options.covariates == "gaussian":
         _require_joint(data, options)
