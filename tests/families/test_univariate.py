@@ -198,6 +198,20 @@ def test_units_do_not_matter(family, scale):
     assert scaled.loglik + len(x) * np.log(scale) == pytest.approx(plain.loglik, rel=1e-8)
 
 
+@pytest.mark.parametrize("shape", [0.4, 1.3, 6])
+def test_a_weibull_far_above_a_cut_matches_its_profile_likelihood(shape):
+    cut = np.log(100) ** (1 / shape)
+    ratios = ut.Truncated(ut.Weibull(shape), ut.Box(cut, None)).sample(5000, rng=4)[:, 0] / cut
+
+    def loss(k):
+        return np.log(np.mean(ratios**k - 1) / k) - k * np.log(ratios).mean()
+
+    best = optimize.minimize_scalar(loss, bounds=(0.01, 20), options={"xatol": 1e-9})
+    assert ut.fit(cut * ratios, lower=cut, family="weibull").law.shape == pytest.approx(
+        best.x, rel=1e-5
+    )
+
+
 def test_a_distant_origin_does_not_matter():
     x = ut.Exponential(2).sample(2000, rng=3)
     assert ut.fit(x + 1e9, lower=1e9, family="exponential").law.rate == pytest.approx(

@@ -35,6 +35,8 @@ def fit_learned(
 
     def attempt(own_family: Family, own_set: LearnedSet = found) -> Fit:
         rows = sample if own_set is found or learner is None else sample.within(found.survival_set)
+        if own_family is not family:
+            own_family.validate(rows, settings)
         return _fit_once(rows, own_set, own_family, settings, learner, check=check)
 
     guessed = isinstance(learner, AutoLearner)

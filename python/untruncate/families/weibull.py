@@ -21,11 +21,11 @@ class Weibull(ProductLaw):
         self._hold(shape=shape, scale=scale)
 
     def _theta(self) -> list[Floats]:
-        return [self.shape, -self.shape * np.log(self.scale)]
+        return [self.shape, np.log(self.shape) - self.shape * np.log(self.scale)]
 
     @classmethod
     def _from_theta(cls, theta: Floats, unit: Floats) -> Self:
-        return cls(theta[0], unit * np.exp(-theta[1] / theta[0]))
+        return cls(theta[0], unit * np.exp((np.log(theta[0]) - theta[1]) / theta[0]))
 
 
 class WeibullFamily(ProductFamily):

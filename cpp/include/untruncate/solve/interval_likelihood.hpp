@@ -127,9 +127,11 @@ inline Minimum fit_intervals(IntervalLikelihood& likelihood, Vector start) {
     if (std::isfinite(value)) difference_hessian(scoring, theta, *hessian);
     return value;
   };
-  Minimum best = newton(scoring, std::move(start), {100, 1e-7});
+  const bool natural = likelihood.family().natural();
+  const Objective& exact = natural ? scoring : observed;
+  Minimum best = newton(scoring, std::move(start), {natural ? 100 : 20, 1e-7});
+  if (!natural && !best.converged()) best = newton(observed, best.x, {50, 1e-7});
   // Near the maximum, rounding hides gains in the value sooner than it hides the gradient.
-  const Objective& exact = likelihood.family().natural() ? scoring : observed;
   Vector step = Vector::Zero(best.x.size());
   double decrement = kInfinity;
   for (int round = 0; round < 12 && decrement > 1e-19; ++round) {
