@@ -80,6 +80,12 @@ def test_finds_two_limits_and_none():
     assert isinstance(regress(Z[Z[:, 2] > 0]).survival_set, ut.Everything)
 
 
+def test_a_response_with_few_values_shows_no_edge():
+    Z = population(500)
+    Z[:, -1] = np.sign(Z[:, -1].round())
+    assert isinstance(regress(Z, check=False).survival_set, ut.Everything)
+
+
 def test_finds_a_wedge():
     Z, wedge = (
         population(8000, gaussian=False),

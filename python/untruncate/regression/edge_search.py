@@ -7,7 +7,7 @@ x weighted by that hazard. To pass over strays, a plane is first let through 2% 
 then lowered in stages, leaving behind the rows that are too deep to be explained.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._native import core
 from untruncate.errors import EstimationError
+from untruncate.regression.edge_evidence import edge_penalty, is_sharp, judge
 from untruncate.regression.edges import Edge, Trial, edge_terms, inside, log_masses, restricted
 from untruncate.regression.likelihood import (
     Model,
@@ -32,7 +33,7 @@ _SEARCH_ROWS = 8000
 def learn_edges(rows: Rows, plain: Model, *, degree: int, most: int) -> Trial:
     """Adds up to `most` sharp edges to the least-squares model `plain` while they pay."""
     few = _subsample(rows)
-    best = _judge((), rows, plain)
+    best = judge((), rows, plain)
     for _ in range(most):
         found, failure = [], None
         for side in (1, -1):
@@ -72,11 +73,11 @@ def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, degree: int) -
     trials = [search.run(pull) for pull in search.starts()]
     best = max(trials, key=lambda trial: trial.score)
     if degree and len(few) < len(rows):
-        penalty = _penalty(best.edges[-1], len(few))
-        if -np.inf < best.score < _judge(base.edges, few, base.model).score - penalty / 2:
+        penalty = edge_penalty(best.edges[-1], len(few))
+        if -np.inf < best.score < judge(base.edges, few, base.model).score - penalty / 2:
             return None
         best = _Search(rows, base, side, degree).resume(best)
-    if not _is_sharp(best, rows):
+    if not is_sharp(best, rows):
         return None
     if best.score == -np.inf:
         maximise(restricted(best.edges, rows).sums, base.model)
@@ -94,7 +95,7 @@ def _revisit(trial: Trial, rows: Rows) -> Trial:
         fewer = tuple(edge for edge in trial.edges if edge is not spare)
         with suppress(EstimationError):
             model = maximise(restricted(fewer, rows).sums, trial.model, tolerance=1e-6)[0]
-            trial = max(trial, _judge(fewer, rows, model), key=lambda option: option.score)
+            trial = max(trial, judge(fewer, rows, model), key=lambda option: option.score)
     return trial
 
 
@@ -152,7 +153,7 @@ class _Search:
                 fitted = False
             if count < 1:
                 return (
-                    _judge(edges, self.all_rows, model) if fitted else Trial(edges, model, -np.inf)
+                    judge(edges, self.all_rows, model) if fitted else Trial(edges, model, -np.inf)
                 )
             pull = self._hazards(edge, model) + 1e-300
             if (settling := settling - 1) < 0:
@@ -236,69 +237,3 @@ def _edge_columns(covariates: Floats) -> Ints:
     while (found := first_dependent(gram[np.ix_(columns, columns)])) is not None:
         columns = np.delete(columns, found[0])
     return columns
-
-
-def _penalty(edge: Edge, n: int) -> float:
-    """With no edge at all, each free coefficient of a hull's facet still gains about one."""
-    return 2 + edge.n_params * max(np.log(n) / 2, 3)
-
-
-def _judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
-    """Strays count as rows that had a small, constant chance of passing."""
-    kept = inside(edges, rows)
-    sums = restricted(edges, rows, kept).sums(model)
-    score = sums.loglik - sum(_penalty(edge, len(rows)) for edge in edges)
-    if not kept.all():
-        strays = rows.take(~kept)
-        leak = np.clip(len(strays) / max(sums.population - sums.weight, 1e-9), 1e-6, 1)
-        log_mass = log_masses(edges, strays, model)
-        score += strays.unlimited().sums(model).loglik - len(strays)
-        score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
-    return Trial(edges, model, score)
-
-
-def _is_sharp(trial: Trial, rows: Rows) -> bool:
-    """Whether the rows stop abruptly at the last edge. A short tail of skewed noise only fades."""
-    *others, edge = trial.edges
-    rows = rows.take(inside(tuple(others), rows))
-    depth = edge.depth(rows)
-    within = depth[depth >= 0]
-    count = min(max(len(within) // 200, 15 + 3 * edge.n_params), len(within) // 2)
-    reach = max(np.partition(within, count)[count], 1.01 * rows.step)
-    near = (within <= reach).sum()
-    if ((depth < 0) & (depth >= -reach)).sum() > 0.1 * near:
-        return False
-    if reach < 0.03 * trial.model.sigma:
-        return True
-    expected = _expected_within(reach, edge, others, rows.take(depth >= 0), trial.model)
-    return near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected)
-
-
-def _expected_within(
-    reach: float, edge: Edge, others: Sequence[Edge], rows: Rows, model: Model
-) -> float:
-    """How many of the rows, all inside the edges, the model puts nearer than `reach` to `edge`."""
-    some = rows.thinned(_SEARCH_ROWS)
-    log_shares = log_masses((*others, edge.moved(reach)), some, model)
-    log_shares -= log_masses((*others, edge), some, model)
-    return float(-len(rows) * np.nanmean(np.expm1(log_shares)))
-
-
-def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
-    """The edges to fit within, and the rows to fit.
-
-    The rows that an edge rests on are left out: given those, the others are an ordinary sample
-    within it. On a grid, the outer cells are left out if a cut before rounding has thinned them.
-    """
-    edges, kept = list(trial.edges), inside(trial.edges, rows)
-    for number, edge in enumerate(trial.edges):
-        depth = np.where(kept, edge.depth(rows), np.inf)
-        if not rows.step:
-            kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
-            continue
-        others, layer = edges[:number] + edges[number + 1 :], depth < 0.999 * rows.step
-        expected = _expected_within(0.999 * rows.step, edge, others, rows.take(kept), trial.model)
-        # The fit absorbs much of a shortfall, leaving about 0.4 of its Poisson variance.
-        if layer.sum() < expected - 2.2 * np.sqrt(0.4 * expected):
-            edges[number], kept = edge.moved(0.999 * rows.step), kept & ~layer
-    return tuple(edges), kept

@@ -20,7 +20,8 @@ from untruncate.learners import (
 )
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
-from untruncate.regression.edge_search import learn_edges, working_rows
+from untruncate.regression.edge_evidence import working_rows
+from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
 from untruncate.regression.limits import set_limits
@@ -38,6 +39,8 @@ _EDGES: dict[type, dict[str, Any]] = {
     PolynomialLearner: {"degree": 1, "most": 1},
     AutoLearner: {"degree": 1, "most": 4},
 }
+#: A response with fewer distinct values ends abruptly whether or not it was cut.
+_FEWEST_LEVELS = 5
 #: Covariates that a flat edge and a quadratic one may involve.
 _MOST_SLOPES, _MOST_CURVED = 200, 10
 #: Below this p-value the edges may have missed something, and a longer search is worth its time.
@@ -96,6 +99,8 @@ def in_set(data: Data, within: Set, options: Options) -> Outcome:
 def learned(data: Data, learner: Learner, options: Options) -> Outcome:
     """Flat edges first. If the rows cast doubt on those, curved ones are tried as well."""
     shape, count = _EDGES.get(type(learner)), len(data.terms.covariates)
+    if len(np.unique(data.rows.thinned(2000).response)) < _FEWEST_LEVELS:
+        return in_limits(data, Everything(), options)
     if shape is None or options.covariates == "gaussian":
         return _by_joint_search(data, learner, options)
     if shape["degree"] and count > _MOST_SLOPES:

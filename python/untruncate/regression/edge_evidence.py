@@ -1,0 +1,78 @@
+"""What the rows say about some edges: their score, their sharpness, and which rows to fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from untruncate._arrays import Bools
+from untruncate.regression.edges import Edge, Trial, inside, log_masses, restricted
+from untruncate.regression.likelihood import (
+    Model,
+    Rows,
+)
+
+
+def edge_penalty(edge: Edge, n: int) -> float:
+    """With no edge at all, each free coefficient of a hull's facet still gains about one."""
+    return 2 + edge.n_params * max(np.log(n) / 2, 3)
+
+
+def judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
+    """Strays count as rows that had a small, constant chance of passing."""
+    kept = inside(edges, rows)
+    sums = restricted(edges, rows, kept).sums(model)
+    score = sums.loglik - sum(edge_penalty(edge, len(rows)) for edge in edges)
+    if not kept.all():
+        strays = rows.take(~kept)
+        leak = np.clip(len(strays) / max(sums.population - sums.weight, 1e-9), 1e-6, 1)
+        log_mass = log_masses(edges, strays, model)
+        score += strays.unlimited().sums(model).loglik - len(strays)
+        score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
+    return Trial(edges, model, score)
+
+
+def is_sharp(trial: Trial, rows: Rows) -> bool:
+    """Whether the rows stop abruptly at the last edge. A short tail of skewed noise only fades."""
+    *others, edge = trial.edges
+    rows = rows.take(inside(tuple(others), rows))
+    depth = edge.depth(rows)
+    within = depth[depth >= 0]
+    count = min(max(len(within) // 200, 15 + 3 * edge.n_params), len(within) // 2)
+    reach = max(np.partition(within, count)[count], 1.01 * rows.step)
+    near = (within <= reach).sum()
+    if ((depth < 0) & (depth >= -reach)).sum() > 0.1 * near:
+        return False
+    if reach < 0.03 * trial.model.sigma:
+        return True
+    expected = _expected_within(reach, edge, others, rows.take(depth >= 0), trial.model)
+    return near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected)
+
+
+def _expected_within(
+    reach: float, edge: Edge, others: Sequence[Edge], rows: Rows, model: Model
+) -> float:
+    """How many of the rows, all inside the edges, the model puts nearer than `reach` to `edge`."""
+    some = rows.thinned(8000)
+    log_shares = log_masses((*others, edge.moved(reach)), some, model)
+    log_shares -= log_masses((*others, edge), some, model)
+    return float(-len(rows) * np.nanmean(np.expm1(log_shares)))
+
+
+def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
+    """The edges to fit within, and the rows to fit.
+
+    The rows that an edge rests on are left out: given those, the others are an ordinary sample
+    within it. On a grid, the outer cells are left out if a cut before rounding has thinned them.
+    """
+    edges, kept = list(trial.edges), inside(trial.edges, rows)
+    for number, edge in enumerate(trial.edges):
+        depth = np.where(kept, edge.depth(rows), np.inf)
+        if not rows.step:
+            kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
+            continue
+        others, layer = edges[:number] + edges[number + 1 :], depth < 0.999 * rows.step
+        expected = _expected_within(0.999 * rows.step, edge, others, rows.take(kept), trial.model)
+        # The fit absorbs much of a shortfall, leaving about 0.4 of its Poisson variance.
+        if layer.sum() < expected - 2.2 * np.sqrt(0.4 * expected):
+            edges[number], kept = edge.moved(0.999 * rows.step), kept & ~layer
+    return tuple(edges), kept
