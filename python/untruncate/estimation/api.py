@@ -103,6 +103,8 @@ def fit(
     if chunks is not None:
         X, chunks = chunks.subsample, None if chunks.is_small else chunks
     table, rule, by_row = with_limits(X, rule, lower, upper)
+    if settings.edge == "soft" and weights is not None:
+        raise ValueError('edge="soft" cannot be combined with survey weights')
     if chunks is not None:
         require_chunkable(chosen, settings, others=(weights, freq_weights, by_row, split or None))
     if split and not isinstance(rule, Learner):

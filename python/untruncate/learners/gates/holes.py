@@ -5,7 +5,7 @@ if it lacks enough rows to pay for a gate.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _ROW_COSTS = (3.0, 1.5)
 _THIN_DOUBT = 3.0
 _LOWER, _MIDDLE, _UPPER = range(3)
 _START_SOFTNESS = 0.15
+#: In up to this many directions, a few dozen random planes include one near any face.
+_COVERED_DIRECTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,10 @@ class HoleFinder:
         scans = []
         if shapes.allows_gate(1, dim):
             normals = rng.standard_normal((min(16 * (dim - 1), 64), dim))
-            scans.append(self._zoomed(self._scan(np.vstack([np.eye(dim), normals]), radial=False)))
+            normals = np.vstack([np.eye(dim), normals])
+            if dim > _COVERED_DIRECTIONS:
+                normals = np.vstack([normals[:dim], self._towards_missing_mass(normals[dim:])])
+            scans.append(self._zoomed(self._scan(normals, radial=False)))
         if shapes.allows_gate(2, dim):
             radii = rng.uniform(0.5, 2, (min(16 * dim, 64), 1)) * min(1, np.sqrt(3 / dim))
             centres = np.vstack([np.zeros(dim), radii * rng.standard_normal((len(radii), dim))])
@@ -107,6 +112,10 @@ class HoleFinder:
             holes = holes or list(
                 _gates_around(scan, thin, _THIN_DOUBT * self._least, model.n_holes)
             )
+            faces = [gates[0] for gates in holes if len(gates) == 1 and scan.degree == 1]
+            if len(faces) > 1 and dim > _COVERED_DIRECTIONS:
+                # Many faces are found sooner a few at a time.
+                holes.append([replace(face, hole=face.hole + at) for at, face in enumerate(faces)])
             starts += [model.with_gates([*model.gates, *gates]) for gates in holes]
         return starts
 
@@ -135,17 +144,38 @@ class HoleFinder:
             scan = self._scan(places, radial=scan.radial)
         return scan
 
+    def _thinned(self, most: int) -> tuple[Floats, Floats, Floats]:
+        """Up to `most` rows, a like share of the points, and those points' weights."""
+        stride = 1 + len(self._rows) // most
+        # Whole runs of points are kept: a stride would spoil a quasi-random sequence.
+        runs = np.arange(len(self._points)) // 64 % stride == 0
+        return (
+            self._rows[::stride],
+            self._points[runs],
+            self._weights[runs] / self._weights[runs].sum(),
+        )
+
+    def _towards_missing_mass(self, normals: Floats) -> Floats:
+        """Turns each normal to the centre of what its cap holds in the model but not the rows."""
+        rows, points, weights = self._thinned(13_000)
+        masses = weights[:, None] * points
+        for _ in range(4):
+            normals = normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12)
+            heights = normals @ rows.T
+            levels = np.quantile(heights[:, :2000], 0.99, axis=1, keepdims=True)
+            missing = (normals @ points.T > levels) @ masses - (heights > levels) @ rows / len(rows)
+            # A cap with nothing missing stays about where it is.
+            normals = missing + 0.005 * normals
+        return normals
+
     def _scan_quadrics(self) -> _Scan:
         """The quadrics whose variance differs most between the rows and the model.
 
         The fit matches every quadric's mean, so a cut along one shows first in its variance.
         """
-        dim, stride = self._model.dim, 1 + len(self._rows) // 8000
-        runs = np.arange(len(self._points)) // 64 % stride == 0
-        rows, points = (
-            monomials(x, 2, include_bias=False) for x in (self._rows[::stride], self._points[runs])
-        )
-        seen, expected = Moments.of(rows).cov, Moments.of(points, self._weights[runs]).cov
+        dim, (rows, points, weights) = self._model.dim, self._thinned(8000)
+        seen = Moments.of(monomials(rows, 2, include_bias=False)).cov
+        expected = Moments.of(monomials(points, 2, include_bias=False), weights).cov
         whitener = np.linalg.inv(np.linalg.cholesky(seen + expected + 1e-9 * np.eye(len(seen))))
         axes = np.linalg.eigh(whitener @ seen @ whitener.T)[1][:, [0, 1, 2, -2, -1]]
         probes = hermite.quadrics(np.vstack([np.zeros(axes.shape[1]), whitener.T @ axes]), dim)

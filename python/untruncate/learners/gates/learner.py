@@ -9,28 +9,30 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import Candidate, LearnedSet, Learner
-from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
+from untruncate.learners.gates.directions import MAX_COLUMNS, MAX_DIRECTIONS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
 from untruncate.learners.gates.moves import widened
 from untruncate.learners.gates.regions import best_region, working_region
-from untruncate.learners.gates.rows import learning_rows, varied
+from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
 from untruncate.learners.gates.soft import require_free_fit, soft_edge
-from untruncate.learners.gates.space import Space, space_for
+from untruncate.learners.gates.space import GaussianSpace, Space, space_for
 from untruncate.learners.gates.stage import Stage
 from untruncate.progress import progress_bar
 from untruncate.sample import Moments, Sample
 from untruncate.sets import Everything, Oracle
 
-#: With fewer rows than this per column, only a box or a halfspace can be told from chance.
-_ROWS_PER_COLUMN = 10
 #: In so few columns, gaps are looked for even when no moment hints at one.
 _FEW_COLUMNS = 3
 #: A gate model must beat a box or a halfspace by this much: their scores have independent noise.
 _CLEAR_WIN = 10.0
+#: The lognormal, whose start can be as abrupt as an edge, is a rival to every set.
+_LOGNORMAL = "lognormal, no truncation"
+_PLAIN_WIN = 200.0
+_UNTRIED = Candidate("", -np.inf)
 #: Above this, an edge cuts too few cells of the grid to keep and lose their parts evenly.
 _COARSE_BLUR = 0.015
 #: A fit within an oracle is quick up to this many columns.
@@ -58,6 +60,12 @@ class GateLearner(Learner):
         return _Run(self, sample, family, settings).result()
 
 
+def _lognormal_gain(rows: Floats) -> float:
+    logs = np.log(rows)
+    of_logs, of_rows = (np.linalg.slogdet(Moments.of(x).cov)[1] for x in (logs, rows))
+    return float(len(rows) * (of_rows - of_logs) / 2 - logs.sum())
+
+
 class _Run:
     def __init__(
         self, learner: GateLearner, sample: Sample, family: Family, settings: Settings
@@ -68,8 +76,18 @@ class _Run:
         self.rng = np.random.default_rng(settings.seed)
         self.rows, self.steps = learning_rows(sample, family, self.rng)
         self.candidates = {NO_TRUNCATION: Candidate(NO_TRUNCATION, 0.0)}
+        self.notes: list[str] = []
+        if (
+            self.sceptical
+            and isinstance(family, GaussianFamily)
+            and self.rows.min() > 0
+            and self._enough_rows()
+        ):
+            self.candidates[_LOGNORMAL] = Candidate(_LOGNORMAL, _lognormal_gain(self.rows))
 
     def result(self) -> LearnedSet:
+        if self._plainly_lognormal():
+            return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
         simple: Iterable[SimpleSet] = ()
         if self.sceptical:
             simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.steps)
@@ -87,23 +105,42 @@ class _Run:
             if found.name == "box":
                 model = replace(model, score=model.gain - top.penalty * len(model.gates))
             self.candidates[found.name] = Candidate(found.name, model.score)
+            if found.name != "box" and model.score <= _CLEAR_WIN / 2 + model.n_turns / 2:
+                continue  # Some side of the rows' hull is always flat and a little too close.
             if found.exact and self._explains_all(top, model):
                 return self._chosen(found.name, found.learned)
             rivals.append((found, model))
 
         rival, seed = max(rivals, key=lambda pair: pair[1].score, default=(None, None))
-        best = self._search(top, seed)
-        if rival and seed and (best is None or best.score < seed.score + _CLEAR_WIN):
+        best, only_soft = self._search(top, seed)
+        # Where skew explains the rows best, a face in its thin tail is no edge either.
+        if (
+            rival
+            and seed
+            and not only_soft
+            and (best is None or best.score < seed.score + _CLEAR_WIN)
+        ):
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
         return self._chosen(best.describe(), self._learned(top, best))
 
+    def _plainly_lognormal(self) -> bool:
+        """Then there is no edge to find, and many gates could be spent on the skew."""
+        if _LOGNORMAL not in self.candidates or self.candidates[_LOGNORMAL].score < _PLAIN_WIN:
+            return False
+        logs = np.log(self.rows)
+        white, none = GaussianSpace(logs).sample(logs), np.empty((self.sample.dim, 0))
+        return extend_directions(white, none, self.rng, self.threads).size == 0
+
+    def _enough_rows(self) -> bool:
+        return len(self.rows) >= ROWS_PER_COLUMN * self.sample.dim and varied(self.rows)
+
     def _space(self) -> Space | None:
         """None where gates cannot be fitted. That is an error unless simpler sets will do."""
         (n, dim), space = self.rows.shape, None
-        if n < _ROWS_PER_COLUMN * dim or not varied(self.rows):
-            reason = f"at least {_ROWS_PER_COLUMN * dim} varied rows for {dim} columns, not {n}"
+        if not self._enough_rows():
+            reason = f"at least {ROWS_PER_COLUMN * dim} varied rows for {dim} columns, not {n}"
         elif dim > MAX_COLUMNS and not isinstance(self.family, GaussianFamily):
             reason = f"at most {MAX_COLUMNS} columns for the {self.family.name} family, not {dim}"
         else:
@@ -128,14 +165,19 @@ class _Run:
         directions = self._directions(top, model.directions)
         return directions.shape[1] == model.dim and not self._has_gap(top, model)
 
-    def _search(self, top: Stage, seed: Model | None) -> Model | None:
-        """The best gate model, if any beats no truncation."""
+    def _search(self, top: Stage, seed: Model | None) -> tuple[Model | None, bool]:
+        """The best gate model, if any beats no truncation, and whether soft gates did better."""
         dim = top.space.dim
         directions = self._directions(top, np.empty((dim, 0)) if seed is None else seed.directions)
         if directions.shape[1] == 0:
             directions = np.eye(dim)
             if dim > _FEW_COLUMNS or not self._has_gap(top, top.plain_model(directions)):
-                return None
+                return None, False
+        if dim > directions.shape[1] >= MAX_DIRECTIONS:
+            self.notes.append(
+                f"The rows depart from a Gaussian in {MAX_DIRECTIONS} directions or more. Only so "
+                "many were searched for an edge; a rule that needs more is missed."
+            )
         start = top.plain_model(directions)
         shapes = self.learner.shapes(start.dim)
         with progress_bar("Learning the survival set") as report:
@@ -144,13 +186,14 @@ class _Run:
             )
             best = search.run(start, [] if seed is None else [widened(seed, start)])
         for size, model in search.leaders():
-            if model.describe() not in self.candidates:
-                self._list(top, size, model)
+            listed = self._candidate(top, size, model)
+            if model.gates and listed.score > self.candidates.get(listed.name, _UNTRIED).score:
+                self.candidates[listed.name] = listed
         if not best.gates:
-            return None
+            return None, search.only_soft
         best = self.learner.finish(top, best, self.threads)
-        self._list(top, top.n, best)
-        return best if best.score > 0 else None
+        self.candidates[best.describe()] = Candidate(best.describe(), best.score)
+        return best if best.score > 0 else None, search.only_soft
 
     def _accept(self, stage: Stage, model: Model) -> Model:
         if self.soft:
@@ -172,28 +215,18 @@ class _Run:
             n_params=best.size + best.n_turns,
         )
 
-    def _list(self, top: Stage, size: int, model: Model) -> None:
-        """Adds a model that was fitted to `size` rows to the table, scored on them all."""
+    def _candidate(self, top: Stage, size: int, model: Model) -> Candidate:
+        """A model that was fitted to `size` rows, scored on them all."""
         notes = [f"fitted to {size:,} rows"] if size < top.n else []
         if not self.soft and soft_gates(top.head(size), model, need_proof=self.sceptical):
             notes.append("edge too soft")
         score = model.score if size == top.n else top.fit(model, self.threads, max_steps=0).score
-        self.candidates[model.describe()] = Candidate(model.describe(), score, "; ".join(notes))
+        return Candidate(model.describe(), score, "; ".join(notes))
 
     def _chosen(self, name: str, learned: LearnedSet) -> LearnedSet:
-        if self.sceptical and name != NO_TRUNCATION and (other := self._skewed_alternative()):
-            self.candidates[other.name] = other
-            if other.score > self.candidates[name].score:
-                name, learned = NO_TRUNCATION, LearnedSet(Everything())
+        skewed = self.candidates.get(_LOGNORMAL)
+        if skewed and skewed.score > self.candidates[name].score:
+            name, learned = NO_TRUNCATION, LearnedSet(Everything())
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
-        return replace(learned, candidates=tuple(ranked))
-
-    def _skewed_alternative(self) -> Candidate | None:
-        """The lognormal with no truncation, whose start can be as abrupt as an edge."""
-        if not isinstance(self.family, GaussianFamily) or self.rows.min() <= 0:
-            return None
-        logs = np.log(self.rows)
-        log_volumes = (np.linalg.slogdet(Moments.of(x).cov)[1] for x in (logs, self.rows))
-        gain = -logs.sum() - len(logs) * np.subtract(*log_volumes) / 2
-        return Candidate("no truncation, lognormal", float(gain), "another family")
+        return replace(learned, candidates=tuple(ranked), notes=(*learned.notes, *self.notes))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from math import inf
+from math import hypot, inf
 
 import numpy as np
 
@@ -13,6 +13,8 @@ NO_TRUNCATION = "no truncation"
 #: A gate is as sharp as the rows can show once no more than this many, per coefficient, lie on
 #: its slope, give or take chance.
 CRISP_LAYER = 5
+#: The widest logistic scale, in standard deviations, that a slightly wrong shape explains.
+DOUBTFUL_SOFTNESS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,10 @@ class Gate:
         few = self.layer <= CRISP_LAYER * self.size + 8 * self.size**0.5
         return few or self.softness <= self.blur
 
+    @property
+    def soft(self) -> bool:
+        return self.softness > hypot(DOUBTFUL_SOFTNESS, self.blur)
+
     def softened(self, factor: float) -> "Gate":
         """The same edge with a slope `factor` times as wide."""
         return replace(
@@ -52,9 +58,8 @@ class Gate:
         )
 
     def raised(self, dim: int, degree: int) -> "Gate":
-        """The same polynomial with room for more terms, or cut back to fewer."""
-        coefficients = np.zeros(count_terms(dim, degree))
-        coefficients[: self.size] = self.coefficients[: len(coefficients)]
+        """The same polynomial with room for more terms."""
+        coefficients = np.pad(self.coefficients, (0, count_terms(dim, degree) - self.size))
         return replace(self, coefficients=coefficients, degree=degree)
 
 
@@ -99,6 +104,11 @@ class Model:
     @property
     def crisp(self) -> bool:
         return all(gate.crisp for gate in self.gates)
+
+    @property
+    def sharp(self) -> bool:
+        """Whether some gate could be a real edge, if its shape is a little off."""
+        return any(not gate.soft for gate in self.gates)
 
     @property
     def native_gates(self) -> list[tuple[Floats, int]]:

@@ -90,10 +90,21 @@ def widened(model: Model, plain: Model) -> Model:
     )
 
 
-def simplifications(model: Model) -> Iterator[Model]:
-    """Each gate dropped, and each curved gate one degree lower."""
-    for gate in model.gates:
+def _lowered(gate: Gate, inputs: Floats) -> Gate:
+    """The polynomial of one degree less that is closest to the gate's on the rows near its edge."""
+    values = core.gate_values([(gate.coefficients, 0)], inputs, 1)[:, 0]
+    size = hermite.count_terms(inputs.shape[1], gate.degree - 1)
+    near = np.argsort(np.abs(values))[: max(len(inputs) // 10, 4 * size)]
+    terms = core.gate_values([(term, 0) for term in np.eye(size)], inputs[near], 1)
+    coefficients = np.linalg.lstsq(terms, values[near], rcond=None)[0]
+    lowered = replace(gate, coefficients=coefficients, degree=gate.degree - 1)
+    return lowered.softened(max(1, _PLIANT / 3 / gate.softness))
+
+
+def simplifications(model: Model, inputs: Floats) -> Iterator[Model]:
+    """Gates dropped or lowered by a degree: the softest few, since a needless gate stays soft."""
+    for gate in sorted(model.gates, key=lambda gate: -gate.softness)[:3]:
         if len(model.gates) > 1:
             yield model.replacing(gate)
         if gate.degree > 1:
-            yield model.replacing(gate, gate.raised(model.dim, gate.degree - 1))
+            yield model.replacing(gate, _lowered(gate, inputs[:8000]))

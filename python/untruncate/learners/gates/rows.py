@@ -6,6 +6,8 @@ from untruncate._arrays import Floats, Ints
 from untruncate.families import Family, GaussianFamily
 from untruncate.sample import Sample
 
+#: With fewer rows than this per column, only a box can be told from chance.
+ROWS_PER_COLUMN = 10
 #: More rows would sharpen an edge that is already far more precise than the fit inside it.
 _MOST_ROWS = 200_000
 _MOST_NUMBERS = 4_000_000

@@ -17,6 +17,8 @@ from untruncate.learners.gates.stage import FULL_STEPS, Stage
 
 #: The search stops proposing once it has spent this much effort; see `Stage._step_effort`.
 BUDGET = 4.0
+#: The leader may go on to this much while each step still adds this share to its score.
+_OVERTIME, _STRIDE = 20.0, 0.01
 _FIRST_SAMPLE = 4000
 _HEAT_STEPS = 6
 #: A move must add this much to the score, which has noise of its own.
@@ -30,6 +32,8 @@ class _Track:
     shapes: Shapes
     spent: float = 0.0
     open: bool = True
+    #: Whether its edges look real and a further step is likely to be a large one.
+    striding: bool = False
 
 
 def _by_score(models: Iterable[Model]) -> list[Model]:
@@ -58,6 +62,8 @@ class Search:
         self._top, self._shapes, self._accept = top, shapes, accept
         self._rng, self._n_threads, self._report = rng, n_threads, report
         self._spent = 0.0
+        #: Whether the best model of all, before `accept`, had soft gates and no others.
+        self.only_soft = False
         #: The best model of each description, with the rows it was last fitted to.
         self._tried: dict[str, tuple[int, Model]] = {}
 
@@ -73,11 +79,15 @@ class Search:
             if position == 0:
                 tracks = self._first_tracks(stage, start, seeds)
             else:
-                tracks = [_Track(model, self._shapes) for model in self._carry(stage, models)]
+                tracks = [
+                    _Track(model, self._shapes, striding=model.sharp and model.crisp)
+                    for model in self._carry(stage, models)
+                ]
             self._grow(stage, tracks, BUDGET * ((position + 1) / len(sizes)) ** 0.7)
             finalists = self._finalists([track.model for track in tracks])
+            self.only_soft = bool(finalists[0].gates) and not finalists[0].sharp
             models = _by_score(self._accept(stage, model) for model in finalists)
-            if finalists[0].gates and not models[0].gates:
+            if not finalists[0].crisp and not models[0].gates:
                 break  # The rows are plainly not Gaussian, but for another reason than an edge.
         return models[0]
 
@@ -92,7 +102,7 @@ class Search:
         plain, *seeded = self._fit_all(stage, [start, *map(moves.loosened, seeds)], FULL_STEPS)
         tracks = [_Track(model, flat) for model in [plain, *seeded]]
         if quadric := self._step(stage, plain, curved):
-            tracks += [_Track(quadric, curved), _Track(quadric, allowed)]
+            tracks += [_Track(quadric, allowed, striding=quadric.sharp), _Track(quadric, curved)]
             creased = moves.splits(quadric, quadric.gates[0], flat=True)
             tracks += [_Track(model, flat) for model in self._race(stage, creased, flat)[:1]]
         return tracks
@@ -101,7 +111,7 @@ class Search:
         """The leaders refitted to more rows; the others are not needed if the first stays sharp."""
         carried: list[Model] = []
         for model in self._finalists(models):
-            carried += self._fit_all(stage, [model], FULL_STEPS)
+            carried.append(self._polished(stage, *self._fit_all(stage, [model], FULL_STEPS)))
             stage.focus(carried[0], self._n_threads)
             if (carried[0].gates and carried[0].crisp) or self._spent > BUDGET:
                 break
@@ -118,20 +128,26 @@ class Search:
 
     def _grow(self, stage: Stage, tracks: list[_Track], limit: float) -> None:
         """Steps the tracks in turn, the leader most, until all have ended or `limit` is spent."""
-        while self._spent < limit and (running := [track for track in tracks if track.open]):
-            lead = max(track.model.score for track in running)
-            track = min(
-                running, key=lambda t: (t.spent + 0.01) * (1 if t.model.score == lead else 3)
-            )
+        while running := [track for track in tracks if track.open]:
+            track = leader = max(running, key=lambda track: track.model.score)
+            if self._spent < limit:
+                track = min(running, key=lambda t: (t.spent + 0.01) * (1 if t is leader else 3))
+            elif not self._deserves_overtime(leader, tracks):
+                break
             if self._outclassed(track, tracks):
                 track.open = False
                 continue
             before = self._spent
             if better := self._step(stage, track.model, track.shapes):
+                track.striding = better.sharp and better.score > (1 + _STRIDE) * track.model.score
                 track.model = better
             else:
                 track.open, track.shapes = track.shapes != self._shapes, self._shapes
             track.spent += self._spent - before
+
+    def _deserves_overtime(self, track: _Track, tracks: list[_Track]) -> bool:
+        leads = all(track.model.score >= other.model.score for other in tracks)
+        return leads and track.striding and self._spent < _OVERTIME
 
     @staticmethod
     def _outclassed(track: _Track, tracks: list[_Track]) -> bool:
@@ -161,14 +177,17 @@ class Search:
         """The best neighbour of `model`, pared down, if it is an improvement."""
         stage.focus(model, self._n_threads)
         starts = HoleFinder(stage, model, self._rng, self._n_threads).starts(shapes)
-        starts += moves.refinements(model, everywhere=bool(starts))
+        if self._spent < BUDGET or not model.crisp:
+            starts += moves.refinements(model, everywhere=bool(starts))
         finished = self._race(stage, starts, shapes)
         if not finished or finished[0].score <= model.score + _LEAST_RISE:
             return None
         best = finished[0]
         while True:
             stage.focus(best, self._n_threads)
-            simpler = self._race(stage, moves.simplifications(best), shapes, rival=best)
+            simpler = self._race(
+                stage, moves.simplifications(best, stage.inputs(best)), shapes, rival=best
+            )
             if not simpler or simpler[0].score <= best.score:
                 return best
             best = simpler[0]
@@ -178,14 +197,25 @@ class Search:
     ) -> list[Model]:
         """A few steps from every start, then the best two to the end if they could beat `rival`."""
         starts = [moves.loosened(start) for start in starts if shapes.allows(start)]
-        heat = _by_score(self._fit_all(stage, starts, _HEAT_STEPS // 2 if rival else _HEAT_STEPS))
-        pace = rival or next(iter(heat), None)
-        leaders = [
-            m
-            for m in heat[:2]
-            if pace and m.score > pace.score - (0.03 if rival else 0.3) * abs(pace.score) - 30
-        ]
-        return _by_score(self._fit_all(stage, leaders, FULL_STEPS))
+        heat = _by_score(self._fit_all(stage, starts, _HEAT_STEPS))
+        if not heat:
+            return []
+        # A few steps leave a new gate far from done, but a pared model nearly so.
+        pace, slack = (rival.score, 0.03) if rival else (heat[0].score, 0.3)
+        leaders = [model for model in heat[:2] if model.score > pace - slack * abs(pace) - 30]
+        finished = _by_score(self._fit_all(stage, leaders, FULL_STEPS))
+        return [self._polished(stage, model) for model in finished[:1]] + finished[1:]
+
+    def _polished(self, stage: Stage, model: Model) -> Model:
+        """Refits while that helps: a gate may be soft only because its climb stalled."""
+        for _ in range(3):
+            if model.crisp or not model.sharp:
+                break
+            before, (again,) = model.score, self._fit_all(stage, [model], FULL_STEPS)
+            model = _by_score([model, again])[0]
+            if model.score < before + _LEAST_RISE:
+                break
+        return model
 
     def _fit_all(self, stage: Stage, starts: list[Model], max_steps: int) -> list[Model]:
         if self._n_threads == 1 or len(starts) <= 1:

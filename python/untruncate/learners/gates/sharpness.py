@@ -7,9 +7,9 @@ import numpy as np
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.stage import Stage
 
-# Logistic scales, in standard deviations of the rows: beyond doubt, sharp if the rows can tell it
-# from skew, the most that a slightly wrong shape explains, and what skew typically looks like.
-_CERTAIN, _SHARP, _DOUBTFUL, _SKEW = 0.008, 0.03, 0.1, 0.15
+# Logistic scales, in standard deviations of the rows: sharp beyond doubt, sharp if the rows can
+# tell it from skew, and what skew typically looks like.
+_CERTAIN, _SHARP, _SKEW = 0.008, 0.03, 0.15
 #: A gate with less than this share of the rows on its slope only trims a tail.
 _MINOR = 0.015
 
@@ -18,11 +18,16 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
     """Whether a gate proves an edge. `tilts` counts its parameters that were fitted beforehand."""
     if gate.softness <= _CERTAIN:
         return True
-    if not gate.softness <= np.hypot(_DOUBTFUL if gate.crisp else _SHARP, gate.blur):
+    if gate.soft or not (gate.crisp or gate.softness <= np.hypot(_SHARP, gate.blur)):
         return False
     # Few rows always end somewhere, and each free parameter makes that end look sharper.
     chance = gate.size - 2 + tilts + stage.space.dim - model.dim + np.log(max(stage.n / 100, 1))
     return bool(model.gain - _gain_as_skew(stage, model, gate) > chance)
+
+
+def _minor(gate: Gate, n: int) -> bool:
+    """Whether a gate trims so thin a tail that it could not be sharp, and matters little if not."""
+    return gate.layer > 0 and (gate.crisp or gate.layer < _MINOR * n)
 
 
 def soft_gates(stage: Stage, model: Model, *, need_proof: bool) -> list[Gate]:
@@ -31,11 +36,10 @@ def soft_gates(stage: Stage, model: Model, *, need_proof: bool) -> list[Gate]:
     Beside a sharp gate a somewhat softer one may stay, as its shape is more likely a little off
     than its edge gradual.
     """
-    soft = [gate for gate in model.gates if gate.softness > np.hypot(_DOUBTFUL, gate.blur)]
-    sharp = [gate for gate in model.gates if gate not in soft]
+    sharp = [gate for gate in model.gates if not gate.soft]
     if not any(not need_proof or convincing(stage, model, gate) for gate in sharp):
         return list(model.gates)
-    return [gate for gate in soft if not 0 < gate.layer < _MINOR * stage.n]
+    return [gate for gate in model.gates if gate.soft and not _minor(gate, stage.n)]
 
 
 def without_soft_gates(stage: Stage, model: Model, n_threads: int, *, need_proof: bool) -> Model:

@@ -11,7 +11,7 @@ from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.moves import loosened
-from untruncate.learners.gates.rows import varied
+from untruncate.learners.gates.rows import ROWS_PER_COLUMN, varied
 from untruncate.learners.gates.sharpness import convincing
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.gates.stage import Stage
@@ -112,7 +112,7 @@ def simple_sets(
 ) -> Iterator[SimpleSet]:
     """The box and then the halfspace that the rows support, less any faces that are soft."""
     learners = {"box": BoxLearner(), "halfspace": HalfspaceLearner()}
-    if sample.dim == 1 or len(rows) <= 2 * sample.dim + 4:
+    if sample.dim == 1 or len(rows) < ROWS_PER_COLUMN * sample.dim:
         del learners["halfspace"]
     # Between whole numbers, an edge has no sharpness to judge.
     judged = None if family.discrete else steps
