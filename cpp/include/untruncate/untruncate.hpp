@@ -23,4 +23,5 @@
 #include "untruncate/sets/polynomial_set.hpp"
 #include "untruncate/sets/polytope.hpp"
 #include "untruncate/solve/gaussian_fit.hpp"
+#include "untruncate/solve/gaussian_psgd.hpp"
 #include "untruncate/solve/regression.hpp"
