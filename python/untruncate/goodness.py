@@ -1,7 +1,6 @@
 """Whether the rows look like draws from the fitted, truncated law."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +11,7 @@ from untruncate.families import Gaussian, Law, Settings
 from untruncate.families.base import empty_draws
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
+from untruncate.selection import Selection
 from untruncate.sets import Box, Everything, Set
 
 #: Rows that the check looks at. More would cost time, and flag departures too small to matter.
@@ -57,8 +57,23 @@ class FitCheck:
         )
 
 
-def recorded_draws(law: Law, within: Set, grid: Grid, count: int, settings: Settings) -> Floats:
-    """Draws as they would have been recorded: rounded to the grid, and lying in the set."""
+def recorded_draws(
+    law: Law,
+    within: Set,
+    grid: Grid,
+    count: int,
+    settings: Settings,
+    selection: Selection | None = None,
+) -> Floats:
+    """Draws as they would have been recorded: rounded to the grid, and lying in the set.
+
+    A soft edge thins them, and may leave fewer than `count`.
+    """
+    if selection is not None:
+        draws = recorded_draws(law, within, grid, 20 * count, settings)
+        return draws[np.random.default_rng(settings.seed).random(len(draws)) < selection(draws)][
+            :count
+        ]
     aligned, alignment = grid.align(within)
     across_cells = bool(grid) and alignment < 0.5 and not isinstance(within, Everything)
     if across_cells and isinstance(law, Gaussian):
@@ -75,21 +90,14 @@ def check_fit(
     law: Law,
     within: Set,
     settings: Settings,
-    selection: Callable[[Floats], Floats] | None = None,
+    selection: Selection | None = None,
 ) -> FitCheck:
     """Compares `rows`, a preview of `sample`, with draws from the fit."""
-    count = 3 * len(rows) + 200
-    draws = recorded_draws(
-        law, within, sample.grid, count * (1 if selection is None else 20), settings
-    )
-    if selection is not None:
-        draws = draws[np.random.default_rng(settings.seed).random(len(draws)) < selection(draws)][
-            :count
-        ]
+    draws = recorded_draws(law, within, sample.grid, 3 * len(rows) + 200, settings, selection)
     names = [f"column {name!r}" for name in sample.names]
     on_edge = np.full(sample.dim, not isinstance(within, Everything))
     if isinstance(within, Box):
-        on_edge = np.isfinite(within.limits(sample.dim)).any(axis=0)
+        on_edge &= np.isfinite(within.limits(sample.dim)).any(axis=0)
     if sample.dim > 1 and not isinstance(within, Box | Everything) and not within.opaque:
         forms = within.native(sample.dim).forms()[:8].T
         rows, draws = (np.hstack([points, (points - rows[0]) @ forms]) for points in (rows, draws))

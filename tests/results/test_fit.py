@@ -145,3 +145,10 @@ def test_a_heavy_tail_is_not_wild_but_a_code_in_it_is(law):
     samples = [law.rvs(300, random_state=seed) for seed in range(40)]
     assert sum(ut.fit(x, within=None).strays.size for x in samples) <= 1  # One in 500 each.
     assert list(ut.fit(np.append(samples[0], -9999), within=None).strays) == [300]
+
+
+def test_a_fit_with_limits_by_row_can_be_pictured():
+    x, limits = np.random.default_rng(0).standard_normal((2, 1000))
+    figure = ut.fit(x[x > limits], lower=limits[x > limits], family=ut.Gaussian).plot("all")
+    assert [axes.has_data() for axes in figure.axes] == [True, True]
+    plt.close(figure)

@@ -42,8 +42,8 @@ class FileTable:
             if 2 * (unread.sum() - nearly.sum()) > cells.count():
                 return cells
             if unread.any():
-                line = int(unread.index[unread][0])
-                raise ValueError(f"line {line}, column {name!r}: {cells[line]!r} is not a number")
+                line, cell = next(iter(cells[unread].items()))
+                raise ValueError(f"line {line}, column {name!r}: {cell!r} is not a number")
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise ValueError(f"line {np.isinf(values).idxmax()}, column {name!r} holds infinity")
         return values

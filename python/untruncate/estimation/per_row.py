@@ -12,6 +12,7 @@ from untruncate.families.by_row import fit_by_row
 from untruncate.families.column import distinct_limits
 from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.results.fit import Fit
+from untruncate.results.recipe import Recipe
 from untruncate.rounding import between_cells
 from untruncate.sample import Sample
 from untruncate.screening import listed_rows, refuse_outside
@@ -84,7 +85,9 @@ def fit_between(
         rows = listed_rows(np.flatnonzero(inside)[empty])
         raise ValueError(f"the lower limit is not below the upper one in {rows}")
     estimate = fit_by_row(family, sample, lower, upper, settings)
-    verdict = _check(sample, lower, upper, estimate.law, settings) if check else None
+    preview, draws = _rows_and_draws(sample, lower, upper, estimate.law, settings)
+    columns = [f"column {name!r}" for name in sample.names]
+    verdict = FitCheck.comparing(preview, draws, columns) if check else None
     misfit = None
     if verdict is not None and verdict.misfit:
         misfit = f"{verdict.opening(family.name)} Try another family, or transform the columns."
@@ -107,6 +110,7 @@ def fit_between(
         notes=(note, *family.notes(estimate.law)),
         log_mass=estimate.log_mass,
         loglik=estimate.loglik,
+        _recipe=Recipe(family, settings, sample.grid, span, preview, draws=draws),
         _log_mass_stderr=estimate.log_mass_stderr,
     )
 
@@ -124,8 +128,10 @@ def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, dro
     return inside
 
 
-def _check(sample: Sample, lower: Floats, upper: Floats, law: Law, settings: Settings) -> FitCheck:
-    """Compares some rows with draws from the fit within the same rows' limits."""
+def _rows_and_draws(
+    sample: Sample, lower: Floats, upper: Floats, law: Law, settings: Settings
+) -> tuple[Floats, Floats]:
+    """Some rows, and draws from the fit within the same rows' limits."""
     table = np.hstack([sample.rows, lower, upper])
     joined = dataclasses.replace(sample, values=table, weights=sample.row_weights, keep=None)
     rows, lower, upper = np.hsplit(joined.preview(_CHECKED_ROWS), 3)
@@ -136,4 +142,4 @@ def _check(sample: Sample, lower: Floats, upper: Floats, law: Law, settings: Set
         draws.append(
             recorded_draws(law, Box(lower[group], upper[group]), sample.grid, 3 * count, own)
         )
-    return FitCheck.comparing(rows, np.vstack(draws), [f"column {name!r}" for name in sample.names])
+    return rows, np.vstack(draws)

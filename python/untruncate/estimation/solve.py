@@ -16,7 +16,8 @@ from untruncate.estimation.misfit import (
 from untruncate.families import Estimate, Family, Settings
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner
-from untruncate.results.fit import Fit, Recipe
+from untruncate.results.fit import Fit
+from untruncate.results.recipe import Recipe
 from untruncate.sample import Moments, Sample, Split
 from untruncate.sets import Everything
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation

@@ -49,9 +49,11 @@ FAMILIES: dict[str, type[Family]] = {
 
 
 def resolve_family(family: Any) -> Family:
-    """The family that `family=` names."""
+    """The family that `family=` stands for: itself, its name, or the class of its laws."""
     if isinstance(family, Family):
         return family
+    if isinstance(family, type) and issubclass(family, Law):
+        family = family.__name__.lower()
     if not isinstance(family, str):
         raise TypeError(f"family must be a name or a Family, not {type(family).__name__}")
     if family not in FAMILIES:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from untruncate._arrays import Floats, Names
+from untruncate.errors import EstimationError
 from untruncate.families import Gaussian, Law
 from untruncate.uncertainty import Uncertainty
 
@@ -30,6 +31,14 @@ def profile_bounds(law: Law, cov: Floats, reach: float) -> Floats:
             ahead = moved is not None and sign * (moved[p] - bounds[p, side]) >= 0
             bounds[p, side] = moved[p] if moved is not None and ahead else sign * np.inf
     return bounds
+
+
+def percentile_bounds(refits: Floats, level: float) -> Floats:
+    """From bootstrap refits, a row each. One that failed could have been beyond either end."""
+    tail = (1 - level) / 2 - np.isnan(refits[:, 0]).mean()
+    if tail <= 0:
+        raise EstimationError("too many resamples have no finite maximum to bound the parameters")
+    return np.nanquantile(refits, [tail, 1 - tail], axis=0).T
 
 
 def share_figures(log_mass: float, stderr: float, rows: float, reach: float) -> list[Figure]:

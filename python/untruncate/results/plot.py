@@ -13,6 +13,7 @@ from untruncate.errors import EstimationError
 from untruncate.goodness import recorded_draws
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
+from untruncate.truncated import Truncated
 
 if TYPE_CHECKING:
     from untruncate.results.fit import Fit
@@ -24,9 +25,11 @@ _SCATTERED = 1200
 def plot_fit(fit: "Fit", kind: str, columns: Sequence[str] | None) -> Any:
     one_of("kind", kind, ("population", "quantiles", "shrinkage", "all"))
     scene = _Scene(fit, columns)
-    population = [scene.plane] * (len(scene.shown) > 1) + [scene.margin]
+    one_rule = scene.recipe.draws is None
+    population = [scene.plane] * (len(scene.shown) > 1 and one_rule) + [scene.margin]
     checks = {"quantiles": [scene.quantiles], "shrinkage": [scene.shrinkage]}
-    movable = not isinstance(fit.survival_set, Everything) and not fit.survival_set.opaque
+    sharp = fit.selection is None and not isinstance(fit.survival_set, Everything)
+    movable = one_rule and sharp and not scene.recipe.working_set.opaque
     if kind == "shrinkage" and not movable:
         raise ValueError("this fit has no edge that can be moved")
     panels = {
@@ -54,6 +57,7 @@ class _Scene:
             self.seen &= np.random.default_rng(0).random(len(self.seen)) < fit.selection(
                 self.population
             )
+        self.share = self.seen.mean() if np.isnan(fit.mass) else fit.mass
         self.shown = self._most_changed() if columns is None else self._named(columns)
 
     def _named(self, columns: Sequence[str]) -> list[int]:
@@ -135,7 +139,19 @@ class _Scene:
 
     def margin(self, axes: Any) -> None:
         j = self.shown[0]
-        low, high = self._span(j)
+        (low, high), population, shown = self._span(j), self.population, 1.0
+        if self.share < 0.02:
+            # The rows would vanish beside the whole, so show their neighbourhood on a log scale.
+            sd = self.rows[:, j].std()
+            low, high = self.rows[:, j].min() - 1.5 * sd, self.rows[:, j].max()
+            ends = np.where(
+                np.arange(self.fit.law.dim) == j,
+                [[low - sd / 2], [high + sd / 2]],
+                [[-np.inf], [np.inf]],
+            )
+            nearby = Truncated(self.fit.law, Box(*ends))
+            population, shown = nearby.sample(len(population), rng=0), nearby.mass
+            axes.set_yscale("log")
         width = (high - low) / np.clip(np.sqrt(len(self.rows)), 15, 50)
         step = 1 if self.recipe.family.discrete else self.recipe.grid.step[j]
         if step > 0:
@@ -147,26 +163,31 @@ class _Scene:
         def density(values: Floats, total: float) -> Floats:
             return np.histogram(values, bins)[0] / total / width
 
-        everyone = density(self.population[:, j], len(self.population))
+        everyone = density(population[:, j], len(population)) * shown
         axes.stairs(everyone, bins, fill=True, color=UNSEEN, label="never seen")
-        recorded = density(self.rows[:, j], len(self.rows)) * self.seen.mean()
+        recorded = density(self.rows[:, j], len(self.rows)) * self.share
         axes.stairs(recorded, bins, fill=True, color=SEEN, label="recorded")
         axes.plot(
             (bins[1:] + bins[:-1]) / 2, everyone, color=POPULATION, label="recovered population"
         )
         self._label(
             axes,
-            f"{self.seen.mean():.0%} of the population was recorded",
+            f"{100 * self.share:.3g}% of the population was recorded",
             self.fit.names[j],
             "density",
         )
 
     def quantiles(self, axes: Any) -> None:
         recipe, levels = self.recipe, (np.arange(200) + 0.5) / 200
-        model = self.population[self.seen]
-        if self.fit.selection is None:
+        model = recipe.draws
+        if model is None:
             model = recorded_draws(
-                self.fit.law, recipe.working_set, recipe.grid, 20_000, recipe.settings
+                self.fit.law,
+                recipe.working_set,
+                recipe.grid,
+                20_000,
+                recipe.settings,
+                self.fit.selection,
             )
         for j in self.shown:
             centre, scale = model[:, j].mean(), model[:, j].std()

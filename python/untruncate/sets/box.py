@@ -70,4 +70,6 @@ def _limits(name: str, given: Any, open_side: float) -> Floats:
         given = open_side
     elif isinstance(given, list | tuple):
         given = [open_side if limit is None else limit for limit in given]
+    if np.shape(given)[1:] == (1,):
+        given = np.ravel(given)
     return numbers(name, given, ndim=1, infinite=True)
