@@ -6,6 +6,7 @@ if it lacks enough rows to pay for a gate.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,9 @@ _ROW_COSTS = (3.0, 1.5)
 #: Chance makes thin ranges more often, so they must lack this many times more rows.
 _THIN_DOUBT = 3.0
 _LOWER, _MIDDLE, _UPPER = range(3)
-_START_SOFTNESS = 0.15
+_START_SOFTNESS, _PATCH_SOFTNESS = 0.15, 0.02
+#: The rows that a ball must lack to be left out of the working set.
+_LEAST_PATCH = 5.0
 #: In up to this many directions, a few dozen random planes include one near any face.
 _COVERED_DIRECTIONS = 3
 
@@ -40,6 +43,9 @@ class _Scan:
     #: Whether the probes are squared distances. Otherwise their gradients are about one.
     radial: bool = False
 
+    def distance(self, level: float) -> float:
+        return float(np.sqrt(max(level, 0.01)) if self.radial else level)
+
 
 def _distinct_leaders(deficits: Floats, places: Floats, least: float, count: int) -> list[int]:
     chosen: list[int] = []
@@ -51,18 +57,16 @@ def _distinct_leaders(deficits: Floats, places: Floats, least: float, count: int
     return chosen
 
 
+def _side(scan: _Scan, probe: int, level: float, softness: float, hole: int) -> Gate:
+    """Open where the probe is above `level`, or below it if `softness` is negative."""
+    coefficients = scan.probes[:, probe] - level * np.eye(len(scan.probes), 1)[:, 0]
+    steepness = 2 * scan.distance(level) if scan.radial else 1
+    return Gate(coefficients / (steepness * softness), scan.degree, hole)
+
+
 def _gates_around(scan: _Scan, gaps: Floats, least: float, hole: int) -> Iterator[list[Gate]]:
     """A gate for each of the emptiest tails, and a pair for the emptiest middle."""
-
-    def distance(level: float) -> float:
-        return float(np.sqrt(max(level, 0.01)) if scan.radial else level)
-
-    def side(probe: int, level: float, softness: float) -> Gate:
-        """Open above `level`, or below it if `softness` is negative."""
-        coefficients = scan.probes[:, probe] - level * np.eye(len(scan.probes), 1)[:, 0]
-        steepness = 2 * distance(level) if scan.radial else 1
-        return Gate(coefficients / (steepness * softness), scan.degree, hole)
-
+    side = partial(_side, scan, hole=hole)
     # A plane's upper tail is its mirror image's lower tail; a sphere's two tails are unrelated.
     mirrored = np.vstack([scan.places, scan.places + 10 if scan.radial else -scan.places])
     for index in _distinct_leaders(gaps[:, [_LOWER, _UPPER], 2].T.ravel(), mirrored, least, 3):
@@ -73,7 +77,7 @@ def _gates_around(scan: _Scan, gaps: Floats, least: float, hole: int) -> Iterato
             yield [side(probe, gaps[probe, _LOWER, 1], _START_SOFTNESS)]
     for probe in _distinct_leaders(gaps[:, _MIDDLE, 2], scan.places, least, 1):
         low, high = gaps[probe, _MIDDLE, :2]
-        softness = float(np.clip((distance(high) - distance(low)) / 6, 1e-3, 0.1))
+        softness = float(np.clip((scan.distance(high) - scan.distance(low)) / 6, 1e-3, 0.1))
         yield [side(probe, low, -softness), side(probe, high, softness)]
 
 
@@ -118,6 +122,23 @@ class HoleFinder:
                 holes.append([replace(face, hole=face.hole + at) for at, face in enumerate(faces)])
             starts += [model.with_gates([*model.gates, *gates]) for gates in holes]
         return starts
+
+    def patches(self) -> list[Gate]:
+        """Gates that shut the empty balls too small to pay for one, each as a hole of its own.
+
+        A polynomial that only approximates an edge is most wrong in the tails, where few rows hold
+        it in place. A working set can do without such places at almost no cost.
+        """
+        # Centres spread evenly over the set, rather than where its mass is.
+        evenness = self._weights * np.exp(np.minimum(np.sum(self._points**2, axis=1), 16) / 2)
+        centres = self._points[self._rng.choice(len(evenness), 256, p=evenness / evenness.sum())]
+        scan = self._scan(centres, radial=True)
+        _, radii_squared, deficits = scan.gaps[0, :, _LOWER].T
+        return [
+            _side(scan, probe, radii_squared[probe], _PATCH_SOFTNESS, self._model.n_holes + at)
+            for at, probe in enumerate(_distinct_leaders(deficits, centres, _LEAST_PATCH, 6))
+            if radii_squared[probe] > 0
+        ]
 
     def _gaps(self, probes: Floats) -> Floats:
         table = core.find_gaps(

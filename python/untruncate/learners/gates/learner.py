@@ -205,7 +205,11 @@ class _Run:
     def _learned(self, top: Stage, best: Model) -> LearnedSet:
         if self.soft:
             return soft_edge(top, best, self.sample, self.settings)
-        working = working_region(top.space, best)
+        patched = best
+        if top.space.projects and (best.degree > 2 or (best.degree == 2 and len(best.gates) > 2)):
+            patches = HoleFinder(top, best, self.rng, self.threads).patches()
+            patched = best.with_gates([*best.gates, *patches])
+        working = working_region(top.space, patched)
         blur = max(gate.blur for gate in best.gates) if self.sample.grid else 0
         coarse = blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS
         return LearnedSet(
