@@ -112,6 +112,18 @@ def test_a_far_halfspace_is_reached_by_tilting():
         assert stats.kstest(shares, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.parametrize(
+    ("law", "family", "cut"),
+    [
+        (ut.Exponential([1, 1.7]), "exponential", ut.Halfspace([0.57, -1], -0.01)),
+        (ut.Pareto([2, 2]), ParetoFamily(1), ut.Halfspace([-1, 0.13], -1.2)),
+    ],
+)
+def test_a_cut_that_meets_the_support_is_found(law, family, cut):
+    rows = ut.Truncated(law, cut).sample(8000, rng=13)
+    assert_recovers(ut.fit(rows, within="halfspace", family=family), law)
+
+
 def test_any_known_set_and_a_known_mass():
     law, ring = ut.Exponential([1, 2]), ut.Oracle(lambda x: np.abs(np.hypot(*x.T) - 1.5) > 0.7)
     truncated = ut.Truncated(law, ring, tolerance=1e-3)

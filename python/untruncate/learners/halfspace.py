@@ -62,8 +62,12 @@ def _best_of_many(
         leader = max(found, key=itemgetter(0))[1].survival_set
         assert isinstance(leader, Halfspace)
         ceilings = -np.eye(sample.dim)[: 3 * family.only_falls]
-        for normal in (leader.normal * spread, across, -across, *ceilings):
-            facet = _facet_near(rows, normal) / spread
+        walked = [
+            _facet_near(rows, start, 4) for start in (leader.normal * spread, across, -across)
+        ]
+        # From a ceiling, further steps would slide round the hull to the crowded corner.
+        for normal in walked + [_facet_near(rows, start, 1) for start in ceilings]:
+            facet = normal / spread
             found.append(scored(*best_plane(sample, settings, facet, first_share=1 / 200)))
     gain, learned = max(found, key=itemgetter(0))
     if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
@@ -91,9 +95,9 @@ def _other_starts(sample: Sample, family: Family, settings: Settings) -> list[Fl
     return starts
 
 
-def _facet_near(rows: Floats, normal: Floats) -> Floats:
+def _facet_near(rows: Floats, normal: Floats, steps: int) -> Floats:
     """The normal of the rows' trimmed hull, under the bulk of those nearest to a first plane."""
-    for _ in range(4):
+    for _ in range(steps):
         axes = np.linalg.svd(normal[None])[2]
         heights, features = rows @ normal, rows @ axes.T
         features[:, 0] = 1
