@@ -10,6 +10,7 @@ MAX_DIRECTIONS = 12
 #: A rule that needs more gets all the columns, up to this many; a quadric then has 231 terms.
 MAX_COLUMNS = 20
 _STEPS = 12
+_FEW_NUMBERS = 50_000
 
 
 def _threshold(terms: int, freedom: int) -> float:
@@ -54,12 +55,14 @@ def extend_directions(
     if known.shape[1] == dim:
         return known
     starts = _starts(white, rng)
+    # A needless direction costs only time, and with few rows little of that.
+    leniency = 0.65 if white.size <= _FEW_NUMBERS else 1
     while (free := dim - known.shape[1]) > 0 and known.shape[1] < MAX_DIRECTIONS:
         steps = _STEPS if free > 1 else 1
         # The nudge keeps a start from lying wholly in the directions already known.
         nudged = (starts + 1e-3 * rng.standard_normal(starts.shape))[:, : 3 * free]
         direction, statistic, terms = core.pursue_direction(white, known, nudged, steps, n_threads)
-        if statistic < _threshold(terms, free - 1):
+        if statistic < leniency * _threshold(terms, free - 1):
             break
         known = np.column_stack([known, direction])
     if (

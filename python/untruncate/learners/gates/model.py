@@ -39,10 +39,14 @@ class Gate:
         return len(self.coefficients)
 
     @property
+    def crowding(self) -> float:
+        """The rows on the slope, over the most that a gate of the right shape would have."""
+        return float(self.layer / (CRISP_LAYER * self.size + 8 * self.size**0.5))
+
+    @property
     def crisp(self) -> bool:
         """As sharp as the rows can show."""
-        few = self.layer <= CRISP_LAYER * self.size + 8 * self.size**0.5
-        return few or self.softness <= self.blur
+        return self.crowding <= 1 or self.softness <= self.blur
 
     @property
     def soft(self) -> bool:

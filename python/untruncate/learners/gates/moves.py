@@ -12,6 +12,8 @@ from untruncate.learners.gates.model import CRISP_LAYER, Gate, Model
 
 #: The logistic scale at which a gate is given a higher degree.
 _PLIANT = 0.06
+#: Rows on which one gate is fitted to others.
+_FITTED_ROWS = 8000
 
 
 def _tangent(gate: Gate, point: Floats) -> Gate:
@@ -90,15 +92,38 @@ def widened(model: Model, plain: Model) -> Model:
     )
 
 
-def _lowered(gate: Gate, inputs: Floats) -> Gate:
-    """The polynomial of one degree less that is closest to the gate's on the rows near its edge."""
-    values = core.gate_values([(gate.coefficients, 0)], inputs, 1)[:, 0]
-    size = hermite.count_terms(inputs.shape[1], gate.degree - 1)
+def _closest(values: Floats, inputs: Floats, degree: int) -> Floats:
+    """The coefficients of the polynomial nearest to `values` on the rows where those are small."""
+    size = hermite.count_terms(inputs.shape[1], degree)
     near = np.argsort(np.abs(values))[: max(len(inputs) // 10, 4 * size)]
     terms = core.gate_values([(term, 0) for term in np.eye(size)], inputs[near], 1)
-    coefficients = np.linalg.lstsq(terms, values[near], rcond=None)[0]
-    lowered = replace(gate, coefficients=coefficients, degree=gate.degree - 1)
+    return np.linalg.lstsq(terms, values[near], rcond=None)[0]
+
+
+def _lowered(gate: Gate, inputs: Floats) -> Gate:
+    values = core.gate_values([(gate.coefficients, 0)], inputs, 1)[:, 0]
+    lowered = replace(
+        gate, coefficients=_closest(values, inputs, gate.degree - 1), degree=gate.degree - 1
+    )
     return lowered.softened(max(1, _PLIANT / 3 / gate.softness))
+
+
+def roundings(model: Model, inputs: Floats) -> Iterator[Model]:
+    """One quadric in place of the softer flat faces, which may be tracing a curve."""
+    holes = [gate.hole for gate in model.gates]
+    sharpest = min((gate.softness for gate in model.gates), default=0)
+    faces = [
+        gate
+        for gate in model.gates
+        if gate.degree == 1
+        and holes.count(gate.hole) == 1
+        and (not gate.crisp or gate.softness > 3 * sharpest)
+    ]
+    if len(faces) > 2 and not all(face.crisp for face in faces):
+        planes = [(face.coefficients / np.linalg.norm(face.coefficients[1:]), 0) for face in faces]
+        depths = core.gate_values(planes, inputs[:_FITTED_ROWS], 1).min(axis=1)
+        quadric = Gate(_closest(depths, inputs[:_FITTED_ROWS], 2) / _PLIANT, 2, faces[0].hole)
+        yield model.with_gates([quadric, *(gate for gate in model.gates if gate not in faces)])
 
 
 def simplifications(model: Model, inputs: Floats) -> Iterator[Model]:
@@ -107,4 +132,4 @@ def simplifications(model: Model, inputs: Floats) -> Iterator[Model]:
         if len(model.gates) > 1:
             yield model.replacing(gate)
         if gate.degree > 1:
-            yield model.replacing(gate, _lowered(gate, inputs[:8000]))
+            yield model.replacing(gate, _lowered(gate, inputs[:_FITTED_ROWS]))

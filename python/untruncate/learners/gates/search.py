@@ -179,6 +179,7 @@ class Search:
         starts = HoleFinder(stage, model, self._rng, self._n_threads).starts(shapes)
         if self._spent < BUDGET or not model.crisp:
             starts += moves.refinements(model, everywhere=bool(starts))
+            starts += moves.roundings(model, stage.inputs(model))
         finished = self._race(stage, starts, shapes)
         if not finished or finished[0].score <= model.score + _LEAST_RISE:
             return None

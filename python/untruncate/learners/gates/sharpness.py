@@ -10,6 +10,8 @@ from untruncate.learners.gates.stage import Stage
 # Logistic scales, in standard deviations of the rows: sharp beyond doubt, sharp if the rows can
 # tell it from skew, and what skew typically looks like.
 _CERTAIN, _SHARP, _SKEW = 0.008, 0.03, 0.15
+#: With few rows, a shape that is a little off is this crowded, and softer than _SHARP.
+_NEARLY_CRISP = 2.5
 #: A gate with less than this share of the rows on its slope only trims a tail.
 _MINOR = 0.015
 
@@ -18,7 +20,9 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
     """Whether a gate proves an edge. `tilts` counts its parameters that were fitted beforehand."""
     if gate.softness <= _CERTAIN:
         return True
-    if gate.soft or not (gate.crisp or gate.softness <= np.hypot(_SHARP, gate.blur)):
+    if gate.soft or not (
+        gate.crowding <= _NEARLY_CRISP or gate.softness <= np.hypot(_SHARP, gate.blur)
+    ):
         return False
     # Few rows always end somewhere, and each free parameter makes that end look sharper.
     chance = gate.size - 2 + tilts + stage.space.dim - model.dim + np.log(max(stage.n / 100, 1))
