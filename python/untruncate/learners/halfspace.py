@@ -61,12 +61,12 @@ def _best_of_many(
         # A wide edge is drawn off towards the family's own support, or by a heavy tail.
         leader = max(found, key=itemgetter(0))[1].survival_set
         assert isinstance(leader, Halfspace)
-        ceilings = -np.eye(sample.dim)[: 3 * family.only_falls]
+        axes = np.eye(sample.dim)[: 3 * family.only_falls]
         walked = [
             _facet_near(rows, start, 4) for start in (leader.normal * spread, across, -across)
         ]
-        # From a ceiling, further steps would slide round the hull to the crowded corner.
-        for normal in walked + [_facet_near(rows, start, 1) for start in ceilings]:
+        # From an axis, further steps would slide round the hull to the crowded corner.
+        for normal in walked + [_facet_near(rows, start, 1) for start in (*axes, *-axes)]:
             facet = normal / spread
             found.append(scored(*best_plane(sample, settings, facet, first_share=1 / 200)))
     gain, learned = max(found, key=itemgetter(0))
