@@ -51,8 +51,8 @@ class FileTable:
     def numeric(self, name: str) -> "pd.Series":
         values = self.typed(name)
         if values.dtype.kind not in "fiub":
-            line = values.first_valid_index()
-            raise ValueError(f"column {name!r} is not numeric: line {line} holds {values[line]!r}")
+            line, cell = next(iter(values.dropna().items()), (1, None))
+            raise ValueError(f"column {name!r} is not numeric: line {line} holds {cell!r}")
         return values
 
     def measurements(self, chosen: Sequence[str] | None, reserved: Sequence[str] = ()) -> list[str]:
