@@ -56,19 +56,32 @@ class Separation {
   /// Turns uniforms into the bounded coordinates, and adds the log weights.
   void draw(const Block& uniforms, MatrixOut z, ArrayOut log_weights) const {
     const Index n = uniforms.rows();
-    Array centre(n), low(n), high(n);
-    for (Index i = 0; i < bounded(); ++i) {
-      centre.matrix().noalias() = z.leftCols(i) * coupling_.col(i).head(i);
-      low = (lower_[i] - tilt_[i]) - centre, high = (upper_[i] - tilt_[i]) - centre;
-      draw_between(low, high, uniforms.col(i).array(), z.col(i).array(), log_weights);
-      log_weights -= tilt_[i] * (z.col(i).array() + tilt_[i] / 2);
-      z.col(i).array() += tilt_[i];
+    Array low(n), high(n), factor(n);
+    Matrix centres(n, kPanel);
+    // What earlier panels add to a panel's centres is one matrix product, far quicker than eight
+    // sums.
+    for (Index first = 0; first < bounded(); first += kPanel) {
+      const Index size = std::min(kPanel, bounded() - first);
+      apply_affine(z.leftCols(first), coupling_.block(0, first, first, size).transpose(),
+                   tilt_.segment(first, size), centres.leftCols(size));
+      factor.setOnes();
+      for (Index i = first; i < first + size; ++i) {
+        auto centre = centres.col(i - first).array();
+        for (Index j = first; j < i; ++j) centre += coupling_(j, i) * z.col(j).array();
+        low = lower_[i] - centre, high = upper_[i] - centre;
+        draw_between(low, high, uniforms.col(i).array(), z.col(i).array(), factor, log_weights);
+        log_weights -= tilt_[i] * (z.col(i).array() + tilt_[i] / 2);
+        z.col(i).array() += tilt_[i];
+      }
+      for (Index row = 0; row < n; ++row) log_weights[row] += quick_log(factor[row]);
     }
   }
 
   void to_points(const Block& z, MatrixOut points) const { apply_affine(z, axes_, mean_, points); }
 
  private:
+  static constexpr Index kPanel = 8;
+
   /// Takes next the limit that is least likely to hold, given the earlier coordinates at their
   /// conditional means (Gibson, Glasbey and Elston 1994). Returns the orthonormal directions.
   Matrix order_limits(const Envelope& limits) {

@@ -147,10 +147,12 @@ inline double normal_quantile_between(double lower, double upper, double u) {
   return right.quantile((u - share) / (1 - share), (1 - u) / (1 - share));
 }
 
-/// Vectorised `normal_quantile_between`, which also adds each interval's log mass to `log_weight`.
-/// Ordinary intervals take plain cdf differences (to about 1e-11); the others, the careful route.
+/// Vectorised `normal_quantile_between`, which also takes each interval's mass into a weight of
+/// `factor` * exp(`log_weight`). A call shrinks `factor` by at most 1e-30, so one log serves
+/// several. Ordinary intervals take plain cdf differences (to about 1e-11); the others, the careful
+/// route.
 inline void draw_between(const ConstArray& lower, const ConstArray& upper, const ConstArray& u,
-                         ArrayOut draws, ArrayOut log_weight) {
+                         ArrayOut draws, ArrayOut factor, ArrayOut log_weight) {
   constexpr Index kBatch = detail::kNormalBatch;
   using View = Eigen::Map<Array>;
   using ConstView = Eigen::Map<const Array>;
@@ -172,20 +174,19 @@ inline void draw_between(const ConstArray& lower, const ConstArray& upper, const
     }
     for (Index i = 0; i < n; ++i) {
       mass[i] -= level[i];
-      safety[i] = mass[i] - (1e-4 * level[i] + 1e-270);
+      safety[i] = mass[i] - (1e-4 * level[i] + 1e-30);
       const double p = level[i] + (0.5 + side[i] * (at[i] - 0.5)) * mass[i];
       const double above_zero = p > 1e-300 ? p : 1e-300;
       level[i] = above_zero < 1 ? above_zero : 1 - kEpsilon / 2;
     }
     normal_quantile(View(level, n), View(z, n));
     View(z, n) = (View(side, n) * View(z, n)).max(ConstView(a, n)).min(ConstView(b, n));
-    for (Index i = 0; i < n; ++i) mass[i] = quick_log(mass[i]);
     for (Index i = View(safety, n).minCoeff() < 0 ? 0 : n; i < n; ++i) {
       if (safety[i] >= 0) continue;
-      mass[i] = normal_log_mass(a[i], b[i]);
+      mass[i] = 1, log_weight[first + i] += normal_log_mass(a[i], b[i]);
       z[i] = a[i] < b[i] ? normal_quantile_between(a[i], b[i], at[i]) : a[i];
     }
-    log_weight.segment(first, n) += View(mass, n);
+    factor.segment(first, n) *= View(mass, n);
   }
 }
 

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cmath>
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
 
 #include "untruncate/random/generator.hpp"
 
@@ -34,7 +37,7 @@ struct Ziggurat {
   }
 
   /// Finishes a draw whose proposal may lie outside the curve.
-  double settle(std::uint64_t bits, Generator& generator) const {
+  EIGEN_DONT_INLINE double settle(std::uint64_t bits, Generator& generator) const {
     for (;; bits = generator()) {
       const int i = layer(bits);
       const double x = propose(bits);
@@ -64,8 +67,25 @@ inline void fill_normal(Generator& generator, double* out, Index count) {
     double* x = out + done;
     generator.fill_bits(bits, n);
     for (Index i = 0; i < n; ++i) x[i] = 2 * unit_interval(bits[i]) - 1;
-#pragma GCC unroll 4
-    for (Index i = 0; i < n; ++i) {
+    Index i = 0;
+#if defined(__AVX2__)
+    // The loop below, four at a time. Compilers vectorise neither its table look-up nor its branch.
+    for (; i + 4 <= n; i += 4) {
+      const auto widths = [&](Index k) { return table.width + table.layer(bits[i + k]); };
+      const __m256d even = _mm256_loadu2_m128d(widths(2), widths(0));
+      const __m256d odd = _mm256_loadu2_m128d(widths(3), widths(1));
+      const __m256d draws = _mm256_mul_pd(_mm256_loadu_pd(x + i), _mm256_unpacklo_pd(even, odd));
+      const __m256d sizes = _mm256_andnot_pd(_mm256_set1_pd(-0.0), draws);
+      const int doubtful =
+          _mm256_movemask_pd(_mm256_cmp_pd(sizes, _mm256_unpackhi_pd(even, odd), _CMP_GE_OQ));
+      _mm256_storeu_pd(x + i, draws);
+      if (doubtful == 0) continue;
+      for (int k = 0; k < 4; ++k) {
+        if (doubtful >> k & 1) x[i + k] = table.settle(bits[i + k], generator);
+      }
+    }
+#endif
+    for (; i < n; ++i) {
       const double* width = table.width + table.layer(bits[i]);
       const double draw = x[i] * width[0];
       x[i] = std::abs(draw) < width[1] ? draw : table.settle(bits[i], generator);

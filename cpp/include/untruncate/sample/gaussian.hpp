@@ -2,6 +2,7 @@
 
 #include "untruncate/integrate/reduction.hpp"
 #include "untruncate/integrate/separation.hpp"
+#include "untruncate/math/moments.hpp"
 #include "untruncate/sample/draws.hpp"
 #include "untruncate/sample/gaussian_line.hpp"
 
@@ -46,10 +47,13 @@ inline Proposer tilted_proposer(Separation separation) {
         generator.fill_uniform(uniforms.data(), uniforms.size());
         Array log_weights = Array::Constant(n, -separation.log_bound());
         separation.draw(uniforms, z, log_weights);
-        fill_normal(generator, z.rightCols(z.cols() - bounded));
-        separation.to_points(z, points);
         for (Index i = 0; i < n; ++i) log_weights[i] -= quick_log(uniforms(i, bounded));
-        accept = log_weights >= 0;
+        // Only accepted proposals are worth completing.
+        const Index kept = compact_rows(z.leftCols(bounded), log_weights >= 0);
+        fill_normal(generator, z.topRightCorner(kept, z.cols() - bounded));
+        separation.to_points(z.topRows(kept), points.topRows(kept));
+        points.bottomRows(n - kept).setZero();
+        accept.tail(n - kept).setConstant(false);
       };
 }
 

@@ -38,7 +38,7 @@ inline Vector interior_point(const Envelope& limits, const Execution& execution)
 /// One sweep of every chain (a row of `z`), along each axis in turn.
 inline void gibbs_sweep(const Envelope& limits, Generator& generator, Matrix& z, Matrix& forms) {
   const Index n = z.rows();
-  Array low(n), high(n), u(n), moved(n), unused = Array::Zero(n);
+  Array low(n), high(n), u(n), moved(n), unused(n);
   apply_affine(z, limits.normals, Vector::Zero(limits.size()), forms);
   for (Index j = 0; j < z.cols(); ++j) {
     low = -kInfinity, high = kInfinity;
@@ -52,7 +52,7 @@ inline void gibbs_sweep(const Envelope& limits, Generator& generator, Matrix& z,
     }
     low = z.col(j).array() + low.min(0.0), high = z.col(j).array() + high.max(0.0);
     generator.fill_uniform(u.data(), n);
-    draw_between(low, high, u, moved, unused);
+    draw_between(low, high, u, moved, unused.setOnes(), unused);
     moved -= z.col(j).array();
     z.col(j).array() += moved;
     for (Index f = 0; f < limits.size(); ++f) forms.col(f).array() += limits.normals(f, j) * moved;
