@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 
 def _choose_variant() -> str:
@@ -20,7 +20,10 @@ def _choose_variant() -> str:
 
 
 variant = _choose_variant()
-core: Any = import_module(f"untruncate._core_{variant}")
+if TYPE_CHECKING:
+    from untruncate import _core as core
+else:
+    core = import_module(f"untruncate._core_{variant}")
 
 
 def get_include() -> str:
