@@ -4,11 +4,13 @@ import typing
 
 import numpy.typing
 
+from . import detect as detect
+
 class Set:
     def contains(
-        self: Set, rows: numpy.typing.NDArray[typing.Any], n_threads: typing.SupportsIndex
+        self, rows: numpy.typing.NDArray[typing.Any], n_threads: typing.SupportsIndex
     ) -> numpy.typing.NDArray[typing.Any]: ...
-    def forms(self: Set) -> numpy.typing.NDArray[typing.Any]: ...
+    def forms(self) -> numpy.typing.NDArray[typing.Any]: ...
 
 class Box(Set):
     def __init__(self, lower: numpy.typing.ArrayLike, upper: numpy.typing.ArrayLike) -> None: ...
@@ -37,14 +39,14 @@ class Intersection(Set):
     def __init__(self, left: Set, right: Set) -> None: ...
 
 class Union(Set):
-    def __init__(self: typing.Union, left: Set, right: Set) -> None: ...
+    def __init__(self, left: Set, right: Set) -> None: ...
 
 class Complement(Set):
     def __init__(self, inner: Set) -> None: ...
 
 class Oracle(Set):
     @staticmethod
-    def compiled(dim: typing.SupportsIndex, capsule: typing_extensions.CapsuleType) -> Oracle: ...
+    def compiled(dim: typing.SupportsIndex, capsule: object) -> Oracle: ...
     def __init__(self, dim: typing.SupportsIndex, test: collections.abc.Callable) -> None: ...
 
 class Moments:
@@ -254,7 +256,7 @@ class Normal(Univariate):
 class PolynomialCurve(Univariate):
     def __init__(
         self,
-        powers: collections.abc.Sequence[typing.SupportsIndex],
+        powers: numpy.typing.ArrayLike,
         lower: typing.SupportsFloat,
         upper: typing.SupportsFloat,
     ) -> None: ...
@@ -387,9 +389,7 @@ class PsgdOptions:
 
 def count_monomials(arg0: typing.SupportsIndex, arg1: typing.SupportsIndex) -> float: ...
 def count_strays(
-    lowest: collections.abc.Sequence[typing.SupportsFloat],
-    n: typing.SupportsIndex,
-    step: typing.SupportsFloat,
+    lowest: numpy.typing.ArrayLike, n: typing.SupportsIndex, step: typing.SupportsFloat
 ) -> int: ...
 def draw_proposal(
     arg0: Family,
@@ -404,7 +404,7 @@ def find_gaps(
     arg1: numpy.typing.NDArray[typing.Any],
     arg2: numpy.typing.NDArray[typing.Any],
     arg3: numpy.typing.ArrayLike,
-    arg4: collections.abc.Sequence[typing.SupportsFloat],
+    arg4: numpy.typing.ArrayLike,
     arg5: typing.SupportsIndex,
 ) -> numpy.typing.NDArray[typing.Any]: ...
 def fit_by_psgd(
