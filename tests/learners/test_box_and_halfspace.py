@@ -59,7 +59,7 @@ def test_only_faces_with_support_are_kept():
 
 
 @pytest.mark.parametrize("shape", ["box", "halfspace"])
-@pytest.mark.parametrize(("n", "dim"), [(100, 1), (300, 3), (20_000, 2), (5000, 20)])
+@pytest.mark.parametrize(("n", "dim"), [(100, 1), (300, 3), (20_000, 2), (5000, 20), (400, 50)])
 def test_complete_rows_are_left_alone(shape, n, dim):
     fits = [
         ut.fit(np.random.default_rng(seed).standard_normal((n, dim)), within=shape)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._data import Table, as_table
 from untruncate._arrays import Floats, symmetric_power
+from untruncate._data import Table, as_table
 from untruncate._native import core
 from untruncate._options import RandomState, one_of, resolve_threads
 from untruncate.chunked import Chunks, is_chunked

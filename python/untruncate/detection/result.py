@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from untruncate._figures import new_figure
 from untruncate._options import fraction
 from untruncate.detection.calibration import Verdict
 from untruncate.detection.causes import Cause
@@ -106,11 +107,7 @@ class Detection:
 
     def plot(self) -> Any:
         """The score of each degree beside the significant terms, as a Matplotlib figure."""
-        try:
-            import matplotlib.pyplot as plt
-        except ImportError:
-            raise ImportError("plot() needs Matplotlib: pip install 'untruncate[plot]'") from None
-        figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+        figure, (left, right) = new_figure(2)
         figure.suptitle(self._headline(0.05), parse_math=False, wrap=True, fontsize="medium")
         scores = self._scores()
         left.bar(list(scores), list(scores.values()))

@@ -75,7 +75,7 @@ class CustomFamily(FramedFamily):
         return _checked("sample", draws, count, self.dim)
 
     def _frame(self) -> Frame:
-        functions = (self.statistics, self._draws, self.admits, self.log_partition)
+        functions: tuple[Any, ...] = (self.statistics, self._draws, self.admits, self.log_partition)
         native = core.SampledFamily(self.dim, self.start, *functions)
         return Frame(native, np.zeros(self.dim), np.ones(self.dim), self.law, self.start)
 

@@ -34,7 +34,7 @@ class HalfspaceLearner(Learner):
             gain, learned = _best_of_many(sample, family, settings, scored)
         count, dim = sample.values.shape
         # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
-        chance = 2 + (dim + 1) * max(1.0, 0.4 * np.log(count / dim))
+        chance = 2 + (dim + 1) * max(1.7, 0.4 * np.log(count / dim))
         if gain < chance:
             return LearnedSet(Everything())
         return settle_rounded_edges(learned, sample, family, settings)

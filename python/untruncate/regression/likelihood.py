@@ -94,11 +94,11 @@ class Rows:
         return replace(plain, weights=self.weights, n_threads=self.n_threads)
 
     def sums(self, model: Model) -> Sums:
-        return Sums(*core.regression_sums(*self._arguments(), *model, self.n_threads))
+        return Sums(*core.regression_sums(*self._arguments(model)))
 
     def scores(self, model: Model) -> Floats:
         """Each row's term of `Sums.score`, before weighting."""
-        return core.regression_scores(*self._arguments(), *model, self.n_threads)
+        return core.regression_scores(*self._arguments(model))
 
     def fitted(self, model: Model) -> Floats:
         """The population's mean response at each row."""
@@ -106,10 +106,10 @@ class Rows:
         level = self.centre[-1] + (model.coefficients[0] if self.intercept else 0)
         return (self.covariates - self.centre[:-1]) @ slopes + level
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _arguments(self, model: Model) -> tuple[Any, ...]:
         weights = np.empty((0, 1)) if self.weights is None else self.weights[:, None]
         columns = (self.covariates, self.response[:, None], self.lower, self.upper, weights)
-        return (*columns, self.centre, self.intercept, self.step)
+        return (*columns, self.centre, self.intercept, self.step, *model, self.n_threads)
 
 
 def spread_rows(count: int, size: int) -> Any:
@@ -136,8 +136,10 @@ def least_squares(total: Pass, terms: Names, spread: float) -> Model:
 
 def maximise(total: Pass, start: Model, tolerance: float = 1e-16) -> tuple[Model, Sums]:
     """The maximum-likelihood model and the sums there."""
-    *model, sums = core.fit_regression(lambda *model: total(Model(*model)), *start, tolerance)
-    return Model(*model), Sums(*sums)
+    coefficients, sigma, sums = core.fit_regression(
+        lambda *model: total(Model(*model)), *start, tolerance
+    )
+    return Model(coefficients, sigma), Sums(*sums)
 
 
 def fit_rows(rows: Rows, terms: Names) -> tuple[Model, Sums]:

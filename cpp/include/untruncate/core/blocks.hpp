@@ -35,7 +35,8 @@ inline void copy_rows(const Rows& rows, Index first, MatrixOut out) {
   }
 }
 
-/// Calls `visit(first_row, block)` on a scratch copy, which it may change, of each block of a chunk.
+/// Calls `visit(first_row, block)` on a scratch copy, which it may change, of each block of a
+/// chunk.
 template <class Visit>
 void visit_chunk(const Rows& rows, Index chunk, Visit&& visit) {
   const Index end = std::min(rows.rows(), (chunk + 1) * kChunkRows);

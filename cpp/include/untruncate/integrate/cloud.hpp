@@ -7,7 +7,8 @@
 
 namespace untruncate {
 
-/// Weighted points that stand for a law inside a set: E[f(x) | set] is about sum(weight * f(point)).
+/// Weighted points that stand for a law inside a set: E[f(x) | set] is about sum(weight *
+/// f(point)).
 struct Cloud {
   /// Points of zero weight are left out.
   Matrix points;
