@@ -81,7 +81,7 @@ def _strays(report: Report, seeds: range) -> None:
 
 def _coverage(report: Report) -> None:
     report.section("Coverage of 95% intervals on curved sets, d = 3")
-    runs = 100 if report.full else 10
+    runs = 250 if report.full else 25
     for n in (3000, ROWS):
         for shape in ("off-centre ball", "above a parabola", "saddle", "above a sine wave"):
             covered = []
@@ -90,10 +90,7 @@ def _coverage(report: Report) -> None:
                 truth = ut.Gaussian(problem.mean, problem.cov).parameters()
                 lower, upper = ut.fit(problem.rows).conf_int().to_numpy().T
                 covered.append((lower <= truth) & (truth <= upper))
-            # Ten runs show only a gross failure.
-            report.row(
-                f"{shape}, n = {n:,}", np.mean(covered), at_least=0.9 if report.full else 0.8
-            )
+            report.row(f"{shape}, n = {n:,}", np.mean(covered), at_least=0.9)
 
 
 def _speed(report: Report) -> None:

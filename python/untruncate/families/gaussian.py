@@ -128,7 +128,7 @@ class GaussianFamily(Family):
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         centre, scale = sample.moments.mean, np.sqrt(sample.moments.cov.diagonal())
-        native: core.Family
+        native: Any
         if sample.dim > 1:
             native = core.GaussianFamily(sample.dim)
         else:

@@ -14,7 +14,6 @@ from untruncate._arrays import Bools, Floats, numbers, symmetric_power
 from untruncate._native import core
 from untruncate._options import fraction, whole_number
 from untruncate.errors import EstimationError
-from untruncate.expansion import monomial_exponents
 from untruncate.families import Family, Law, Settings
 from untruncate.learners.base import Candidate, LearnedSet, Learner
 from untruncate.learners.gates import hermite
@@ -133,7 +132,7 @@ class L1Regression(Learner):
             note = "The best L1 fit is a constant: a higher degree or rho may find a cut."
             return LearnedSet(Everything(), notes=(note,))
         powers = hermite.to_monomials(fitted, sample.dim, self.degree)
-        exponents = monomial_exponents(sample.dim, self.degree)
+        exponents = hermite.exponents(sample.dim, self.degree)
         place = {"projection": whitener, "center": start.mean}
         level = _least_error_level(PolynomialSet(powers, exponents, **place).values(points), labels)
         if level is None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.expansion import monomial_exponents, monomials
+from untruncate.expansion import monomials
 from untruncate.learners.gates import hermite
 from untruncate.learners.gates.model import Gate, Model, Shapes
 from untruncate.learners.gates.stage import Stage
@@ -200,5 +200,5 @@ class HoleFinder:
         whitener = np.linalg.inv(np.linalg.cholesky(seen + expected + 1e-9 * np.eye(len(seen))))
         axes = np.linalg.eigh(whitener @ seen @ whitener.T)[1][:, [0, 1, 2, -2, -1]]
         probes = hermite.quadrics(np.vstack([np.zeros(axes.shape[1]), whitener.T @ axes]), dim)
-        probes /= np.sqrt(monomial_exponents(dim, 2).sum(axis=1) @ probes**2)
+        probes /= np.sqrt(hermite.exponents(dim, 2).sum(axis=1) @ probes**2)
         return _Scan(2, axes.T, probes, self._gaps(probes))

@@ -7,7 +7,6 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.expansion import monomial_exponents
 from untruncate.learners.gates import hermite
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.space import Space
@@ -29,7 +28,7 @@ def _side(space: Space, model: Model, gate: Gate, level: float) -> Set:
     powers[0] -= level
     return PolynomialSet(
         powers / abs(powers).max(),
-        monomial_exponents(model.dim, gate.degree),
+        hermite.exponents(model.dim, gate.degree),
         projection=projection,
         center=space.centre,
     )
