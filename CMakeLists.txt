@@ -1,13 +1,14 @@
 cmake_minimum_required(VERSION 3.21...3.31)
 project(untruncate VERSION 0.1.0 LANGUAGES CXX)
 
-option(UNTRUNCATE_PYTHON "Build the Python extension" ${SKBUILD})
+string(COMPARE NOTEQUAL "${SKBUILD}" "" building_wheel)
+option(UNTRUNCATE_PYTHON "Build the Python extension" ${building_wheel})
 include(CMakeDependentOption)
 cmake_dependent_option(UNTRUNCATE_TESTS "Build the C++ tests" ON
   "PROJECT_IS_TOP_LEVEL;NOT UNTRUNCATE_PYTHON" OFF)
 cmake_dependent_option(UNTRUNCATE_BENCHMARKS "Build the C++ benchmarks, if Google Benchmark is found" ON
   "PROJECT_IS_TOP_LEVEL;NOT UNTRUNCATE_PYTHON" OFF)
-option(UNTRUNCATE_BUNDLE_EIGEN "Install Eigen's headers beside ours" ${SKBUILD})
+option(UNTRUNCATE_BUNDLE_EIGEN "Install Eigen's headers beside ours" ${building_wheel})
 option(UNTRUNCATE_WERROR "Treat compiler warnings as errors" OFF)
 set(UNTRUNCATE_VARIANTS "baseline;x86_64_v3" CACHE STRING "CPU builds of the Python extension")
 
