@@ -44,6 +44,33 @@ def test_an_unknown_cpu_build_is_refused():
     )
 
 
+PAST_THE_LIMITS = """
+import resource, numpy as np, untruncate as ut
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+rows = np.random.default_rng(0).standard_normal((700, 300))
+for call in (
+    lambda: ut.fit(np.zeros((10, 50_000))),
+    lambda: ut.fit(rows, within=ut.Box(-9)),
+    lambda: ut.fit(rows[:, :60], within=ut.learners.PolynomialLearner(degree=9)),
+    lambda: ut.fit(rows, within=ut.learners.L1Regression(degree=6)),
+    lambda: ut.regress(np.ones(10), np.zeros((10, 50_000))),
+    lambda: ut.monomials(rows, 8),
+    lambda: ut.detect(rows, background="gaussian", degree=50),
+    lambda: ut.Gaussian().sample(10**11),
+):
+    try:
+        call()
+    except ValueError:
+        print("refused")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limit")
+def test_input_past_a_limit_is_refused_under_a_memory_cap():
+    done = python(PAST_THE_LIMITS, OPENBLAS_NUM_THREADS="1")
+    assert (done.stdout.split(), done.stderr) == (["refused"] * 8, "")
+
+
 def test_fits_from_several_python_threads():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(threaded_fit, range(4))) == list(map(threaded_fit, range(4)))

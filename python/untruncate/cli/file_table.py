@@ -31,7 +31,7 @@ class FileTable:
         return self.frame[name]
 
     def typed(self, name: str) -> "pd.Series":
-        """The column as numbers if most of its cells are, and then all must be."""
+        """The column as numbers if most of its cells are, and then all must be; else as labels."""
         cells = self.column(name)
         if cells.dtype.kind in "fiubMm":
             values = cells
@@ -40,7 +40,7 @@ class FileTable:
             unread = values.isna() & cells.notna()
             nearly = cells[unread].astype(str).str.fullmatch(r"[^\w]*\d[\d.,]*\s*[%)]?")
             if 2 * (unread.sum() - nearly.sum()) > cells.count():
-                return cells
+                return cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
             if unread.any():
                 line, cell = next(iter(cells[unread].items()))
                 raise ValueError(f"line {line}, column {name!r}: {cell!r} is not a number")

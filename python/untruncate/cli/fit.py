@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--family", choices=FAMILIES, help="default: gaussian")
     parser.add_argument("--solver", choices=["newton", "psgd"])
+    parser.add_argument("--split", action="store_true", help="the published three-way sample split")
     parser.add_argument("--edge", choices=["auto", "sharp", "soft"])
     parser.add_argument("--mass", type=float, help="the share of the population that was kept")
     parser.add_argument("--min-mass", type=float, help="a floor under that share")
@@ -60,6 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments,
             "family",
             "solver",
+            "split",
             "edge",
             "mass",
             "min_mass",
