@@ -115,7 +115,7 @@ def test_sample_then_fit_then_sample_again(run, tmp_path):
     right = ut.Truncated(ut.Gaussian([-1, 2], [[2, 1], [1, 3]]), ut.Box([-1.5, None])).sample(
         500, rng=4
     )
-    written = pd.read_csv(rows, float_precision="round_trip")
+    written = pd.read_csv(rows, dtype=str).map(float)
     assert np.array_equal(written, right)
     assert list(written) == ["'=a", "b"]
     assert "exists already" in run("sample", "-n", 5, "-o", rows)[1]

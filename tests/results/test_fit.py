@@ -64,7 +64,7 @@ def test_a_pile_up_is_named_as_censoring_and_does_not_bias_the_fit():
 @pytest.mark.parametrize("lower", [(168, 70), (170, 80), (174, 85)])
 def test_skewed_weights_are_a_misfit_with_the_log_scale_suggested(data_dir, within, lower):
     whole = pd.read_csv(data_dir / "nhanes_men.csv")[["height_cm", "weight_kg"]]
-    kept = whole[(whole >= lower).all(axis=1)]
+    kept = whole[(whole >= list(lower)).all(axis=1)]
     with pytest.warns(ut.MisfitWarning, match="log scale"):
         fit = ut.fit(kept, within=ut.Box(lower) if within is ut.Box else within)
     assert fit.summary().startswith("Misfit")

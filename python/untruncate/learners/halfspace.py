@@ -34,9 +34,11 @@ class HalfspaceLearner(Learner):
             gain, learned = _best_of_many(sample, family, settings, scored)
         count, dim = sample.values.shape
         # Some cap of the rows' hull is empty by chance; this bounds what the emptiest one gains.
-        chance = 2 + (dim + 1) * max(1.7, 0.4 * np.log(count / dim))
+        chance = 2 + (dim + 1) * max(1.2 + 0.35 * np.log(dim), 0.4 * np.log(count / dim))
         if gain < chance:
-            return LearnedSet(Everything())
+            # A cut through the middle gains 0.22 a row.
+            note = f"With {count} rows of {dim} columns, even a strong cut could pass for chance."
+            return LearnedSet(Everything(), notes=(note,) * bool(0.22 * count < 2 * chance))
         return settle_rounded_edges(learned, sample, family, settings)
 
 
