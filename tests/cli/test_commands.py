@@ -150,3 +150,13 @@ def test_regress_matches_the_reference(run, data_dir, reference, tmp_path):
     )
     for name in ("langscore", "sigma"):
         assert printed["params"][name] == pytest.approx(right["params"][name], rel=1e-5)
+
+
+def test_one_label_spelled_two_ways(run, tmp_path):
+    def regress(first):
+        schools = [first] + ["Sud", "N\u00f6rd"] * 99 + ["Sud"]
+        FRAME.assign(school=schools).to_csv(tmp_path / "rows.csv", index=False)
+        return run("regress", tmp_path / "rows.csv", "gpa ~ school", "--within", "none")
+
+    assert regress("No\u0308rd ") == regress("N\u00f6rd")
+    assert "'sud' (line 2) and 'Sud' (line 3)" in regress("sud")[1]

@@ -31,7 +31,7 @@ class FileTable:
         return self.frame[name]
 
     def typed(self, name: str) -> "pd.Series":
-        """The column as numbers if most of its cells are, and then all must be; else as labels."""
+        """The column as numbers if most of its cells are, and then all must be."""
         cells = self.column(name)
         if cells.dtype.kind in "fiubMm":
             values = cells
@@ -40,13 +40,29 @@ class FileTable:
             unread = values.isna() & cells.notna()
             nearly = cells[unread].astype(str).str.fullmatch(r"[^\w]*\d[\d.,]*\s*[%)]?")
             if 2 * (unread.sum() - nearly.sum()) > cells.count():
-                return cells.map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
+                return cells
             if unread.any():
                 line, cell = next(iter(cells[unread].items()))
                 raise ValueError(f"line {line}, column {name!r}: {cell!r} is not a number")
         if values.dtype.kind == "f" and np.isinf(values).any():
             raise ValueError(f"line {np.isinf(values).idxmax()}, column {name!r} holds infinity")
         return values
+
+    def term(self, name: str) -> "pd.Series":
+        """The column as a formula takes it: numbers, or labels that are each spelled one way."""
+        values = self.typed(name)
+        if values.dtype.kind != "O" or values.dtype == "category":
+            return values
+        labels = values.dropna().astype(str).str.strip().str.normalize("NFC")
+        spellings = labels.drop_duplicates()
+        plain = spellings.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if plain.duplicated().any():
+            twins = spellings[plain == plain[plain.duplicated()].iloc[0]]
+            listed = " and ".join(f"{label!r} (line {line})" for line, label in twins.items())
+            raise ValueError(
+                f"column {name!r} has {listed}; spell them alike if they are one label"
+            )
+        return labels.reindex(values.index)
 
     def numeric(self, name: str) -> "pd.Series":
         values = self.typed(name)

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         for name in table.frame.columns
         if everything or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formula)
     ]
-    frame = table.frame.assign(**{name: table.typed(name) for name in {*used, *named}})
+    frame = table.frame.assign(**{name: table.term(name) for name in {*used, *named}})
     chosen |= options.rule(
         arguments, options.known_set(arguments, limits=False)
     ) | options.resolution(arguments)
