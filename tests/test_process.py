@@ -136,3 +136,10 @@ def test_every_kind_of_array(tmp_path):
     ]
     for rows in kinds:
         np.testing.assert_allclose(ut.fit(rows, within=box).params, right, rtol=1e-8)
+
+
+def test_every_public_name_resolves_and_a_fresh_process_loads_a_regression(tmp_path):
+    assert all(getattr(ut, name) is not None for name in dir(ut))
+    ut.regress(ROWS[:500, 0], ROWS[:500, 1:], lower=0).save(tmp_path / "saved.json")
+    code = f"import untruncate as ut; print(repr(ut.load({str(tmp_path / 'saved.json')!r})))"
+    assert python(code).stdout.startswith("<Regression")

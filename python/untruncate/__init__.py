@@ -1,8 +1,10 @@
 """Statistics from data that was recorded only when it passed some rule, often an unknown one."""
 
-from untruncate import detection, families, learners
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from untruncate import families, learners
 from untruncate._native import get_cmake_dir, get_include
-from untruncate.detection import detect
 from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
 from untruncate.estimation import fit
 from untruncate.expansion import monomial_exponents, monomials
@@ -16,8 +18,7 @@ from untruncate.families import (
     Poisson,
     Weibull,
 )
-from untruncate.regression import Regression, regress
-from untruncate.results import Fit, load
+from untruncate.results import Fit
 from untruncate.sets import (
     Box,
     Ellipsoid,
@@ -30,6 +31,31 @@ from untruncate.sets import (
 )
 from untruncate.solvers import PSGD
 from untruncate.truncated import Truncated
+
+if TYPE_CHECKING:
+    from untruncate import detection
+    from untruncate.detection import detect
+    from untruncate.regression import Regression, regress
+    from untruncate.results import load
+
+#: These are imported on first use, which takes a third off `import untruncate`.
+_DEFERRED = {"detect": "detection", "regress": "regression", "Regression": "regression"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "detection":
+        return import_module("untruncate.detection")
+    if name == "load":
+        import_module("untruncate.regression")  # A file may hold either kind of result.
+        return import_module("untruncate.results").load
+    if name in _DEFERRED:
+        return getattr(import_module(f"untruncate.{_DEFERRED[name]}"), name)
+    raise AttributeError(f"module 'untruncate' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
+
 
 __all__ = [
     "PSGD",

@@ -170,10 +170,16 @@ class Sample:
         """A copy of up to `most` kept rows that stand for all of them, weights included."""
         if self.weights is None and self.keep is None:
             return core.spread_rows(self.values, most)
-        share = np.ones(len(self.values)) if self.weights is None else self.weights
-        totals = np.cumsum(share if self.keep is None else share * self.keep)
+        if self.weights is None:
+            kept = np.flatnonzero(self.kept)
+            return self.values[kept[_spread(min(most, len(kept)), len(kept)).astype(np.intp)]]
+        totals = np.cumsum(self.weights * self.kept)
         # Survey rows repeat when resampled; taking fewer keeps them nearly independent.
         count = max(1, min(most, int(self.effective_rows / (3 if self.survey else 1))))
-        offsets = np.arange(count) * 0.6180339887498949 % 1 if count < totals[-1] else 0.5
-        positions = (np.arange(count) + offsets) * (totals[-1] / count)
-        return self.values[np.searchsorted(totals, positions, side="right")]
+        return self.values[np.searchsorted(totals, _spread(count, totals[-1]), side="right")]
+
+
+def _spread(count: int, total: float) -> Floats:
+    """A point in each of `count` equal parts of [0, total), jittered against periodic orders."""
+    offsets = np.arange(count) * 0.6180339887498949 % 1 if count < total else 0.5
+    return (np.arange(count) + offsets) * (total / max(count, 1))

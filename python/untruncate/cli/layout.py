@@ -5,7 +5,6 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 
 _LOOKS_NUMERIC = re.compile(r"[\s$€£'(+\u2212-]*[.,]?\d[\d\s.,'\u2019]*([eE][+-]?\d+)?[\s%$€£)]*")
 #: Commas come late because they also mark decimals, and spaces because they also part words.
@@ -31,7 +30,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout:
-    head = "".join(islice(io.StringIO(text), _LINES_SAMPLED))
+    head = "\n".join(text.split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED])
     delimiter = delimiter or _likeliest_delimiter(head, decimal)
     records = _records(head, delimiter)
     patterns = Counter(tuple(map(looks_numeric, cells)) for _, cells in records)

@@ -100,7 +100,7 @@ def _read_text(text: str, delimiter: str | None, decimal: str | None) -> FileTab
     named = layout.names or list(default_names(len(layout.rows[0])))
     if repeated := [name for name in named if name and named.count(name) > 1]:
         raise ValueError(f"more than one column is named {repeated[0]!r}")
-    body = text.split("\n", layout.skipped)[-1]
+    body = text.encode().split(b"\n", layout.skipped)[-1]
     width = max(len(named), *map(len, layout.rows))
     options: dict[str, Any] = {
         "decimal": decimal,
@@ -112,7 +112,7 @@ def _read_text(text: str, delimiter: str | None, decimal: str | None) -> FileTab
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         # Blank lines in place of the header keep the line numbers of the parser's messages right.
         frame = pd.read_csv(
-            io.StringIO("\n" * layout.skipped + body),
+            io.BytesIO(b"\n" * layout.skipped + body),
             sep=layout.delimiter,
             names=range(width),
             **options,

@@ -1,5 +1,6 @@
 """`ut.detect`, and the statistic without a p-value."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -16,7 +17,13 @@ from untruncate.chunked.sample import Screen, chunked_moments
 from untruncate.detection import reference as two_sample
 from untruncate.detection.background import Observed, read_rows, read_sample
 from untruncate.detection.calibration import Settings, calibrate, require_finite
-from untruncate.detection.causes import WILD_CHANCE, cells_beyond, gaussian_limits, likely_causes
+from untruncate.detection.causes import (
+    WILD_CHANCE,
+    Cause,
+    cells_beyond,
+    gaussian_limits,
+    likely_causes,
+)
 from untruncate.detection.edge import find_edge
 from untruncate.detection.result import Detection
 from untruncate.detection.sums import Sums, outline_of
@@ -77,9 +84,18 @@ def detect(
     sample = read_sample(table, background, degree, robust=robust)
     laws = sample.background
     limits = laws.per_column(lambda law: law.central_range(WILD_CHANCE / sample.rows.size))
-    wild = None if robust else cells_beyond(sample.columns, *np.transpose(limits))
     continuous = np.array([law.kind != "discrete" for law in laws.marginals])
-    return replace(_test(sample, settings), causes=likely_causes(table, continuous, wild))
+
+    def find_causes() -> tuple[Cause, ...]:
+        wild = None if robust else cells_beyond(sample.columns, *np.transpose(limits))
+        return likely_causes(table, continuous, wild)
+
+    if settings.n_threads == 1 or sample.rows.size < 10**6:
+        return replace(_test(sample, settings), causes=find_causes())
+    # On long tables the search for causes takes about as long as the test, and NumPy does it alone.
+    with ThreadPoolExecutor(1) as helper:
+        causes = helper.submit(find_causes)
+        return replace(_test(sample, settings), causes=causes.result())
 
 
 def statistic(
