@@ -106,3 +106,12 @@ def test_a_learner_of_ones_own():
     np.testing.assert_allclose(
         ut.fit(x, within=AboveLowest()).params, ut.fit(x, within=ut.Box(x.min())).params
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_auto_keeps_a_faint_face_opposite_a_strong_one(seed):
+    truth = ut.Box([0, -2.7, None, -0.5], [2.7, 0.5, None, None])
+    rows = ut.Truncated(ut.Gaussian(0, 0.3 + 0.7 * np.eye(4)), truth).sample(20_000, rng=seed)
+    fit = ut.fit(rows)
+    assert isinstance(fit.survival_set, ut.Box)
+    assert gap_in_errors(fit, ut.fit(rows, within=truth)) < 0.6  # Without a face it is over 3.

@@ -1,12 +1,14 @@
 """Boxes and halfspaces, which have exact learners of their own, as candidates among the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from untruncate._arrays import Floats
+from untruncate._arrays import Bools, Floats
+from untruncate.errors import EstimationError
 from untruncate.families import Family, Settings
+from untruncate.goodness import recorded_draws
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.model import Gate, Model
@@ -18,10 +20,13 @@ from untruncate.learners.gates.stage import Stage
 from untruncate.learners.halfspace import HalfspaceLearner
 from untruncate.learners.rounded_edges import faces_of
 from untruncate.sample import Sample
-from untruncate.sets import Box, Halfspace
+from untruncate.sets import Box, Halfspace, Set
 
 #: Rows times faces that the check of sharpness may use.
 _FACE_WORK = 60_000
+#: The layers along a face that are counted, by the rows that each should hold.
+_LAYER_ROWS = (20, 80, 320)
+_DRAWS_PER_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -74,13 +79,37 @@ def _judge_face(
     return convincing(stage, model, gate, tilts), gate.crisp
 
 
+def _full_to_the_edge(
+    sample: Sample, within: Set, normals: Floats, family: Family, settings: Settings
+) -> Bools:
+    """For each face, whether its outermost layers hold the rows that a fit in the set expects."""
+    inside = sample.within(within)
+    rows = inside.preview(_FACE_WORK)
+    try:
+        law = family.fit_within(inside, within, replace(settings, tolerance=0.3)).law
+        draws = recorded_draws(law, within, sample.grid, _DRAWS_PER_ROW * len(rows), settings)
+    except EstimationError:
+        return np.zeros(len(normals), dtype=bool)
+    full = np.ones(len(normals), dtype=bool)
+    for face, (seen, drawn) in enumerate(zip(normals @ rows.T, normals @ draws.T, strict=True)):
+        ranks = [min(_DRAWS_PER_ROW * layer, len(drawn) // 4) for layer in _LAYER_ROWS]
+        for depth in np.partition(drawn, ranks)[ranks]:
+            found, expected = (seen <= depth).sum(), (drawn <= depth).sum() / _DRAWS_PER_ROW
+            # Square roots of Poisson counts have standard deviation one half.
+            full[face] &= (
+                abs(found**0.5 - expected**0.5) < 3.3 * 0.5 * (1 + 1 / _DRAWS_PER_ROW) ** 0.5
+            )
+    return full
+
+
 def _with_sharp_faces(
     name: str,
     learned: LearnedSet,
     sample: Sample,
     rows: Floats,
     steps: Floats | None,
-    seed: int,
+    family: Family,
+    settings: Settings,
 ) -> SimpleSet | None:
     if not isinstance(learned.survival_set, Box | Halfspace):
         return None
@@ -91,9 +120,18 @@ def _with_sharp_faces(
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
     rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
     for face in faces:
-        sharp[face], exact[face] = _judge_face(rows, steps, normals[face], offsets[face], seed)
+        sharp[face], exact[face] = _judge_face(
+            rows, steps, normals[face], offsets[face], settings.seed
+        )
     if not sharp.any():
         return None
+    if len(faces) > 1 and not (sharp & exact)[faces].all():
+        # A face in a thin tail has too few rows to prove itself. Beside one that has, it need only
+        # be as full as the fitted law predicts.
+        full = faces[
+            _full_to_the_edge(sample, learned.survival_set, normals[faces], family, settings)
+        ]
+        sharp[full] = exact[full] = True
     if sharp.sum() < len(faces):
 
         def opened(box: Box) -> Box:
@@ -118,5 +156,5 @@ def simple_sets(
     judged = None if family.discrete else steps
     for name, learner in learners.items():
         learned = learner.learn(sample, family, settings)
-        if simple := _with_sharp_faces(name, learned, sample, rows, judged, settings.seed):
+        if simple := _with_sharp_faces(name, learned, sample, rows, judged, family, settings):
             yield simple
