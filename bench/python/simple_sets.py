@@ -14,19 +14,23 @@ def accuracy(report: Report) -> None:
     report.section("Unknown box or halfspace: error over the oracle's")
     sizes = (20_000, 200_000) if report.full else (20_000,)
     for shape, dim, mass, n in itertools.product(SHAPES, (2, 5, 20, 50), (0.1, 0.5, 0.9), sizes):
-        errors = []
+        errors, rules = [], (shape, "auto")[: 1 + (dim <= 20)]
         for seed in range(report.first_seed, report.first_seed + (60 if report.full else 16)):
             rng = np.random.default_rng([seed, dim])
             law = random_gaussian(dim, rng)
             truth = SHAPES[shape](law, mass, rng)
             rows = ut.Truncated(law, truth).sample(n, rng=rng)
-            fits = (ut.fit(rows, within=rule, n_threads=1) for rule in (shape, truth, None))
-            errors.append([error(law, fit) for fit in fits])
-        learned, oracle, plain = map(rms, np.transpose(errors))
-        note = f"{learned:.3f}; oracle {oracle:.3f}; uncorrected {plain:.2f}"
-        report.row(
-            f"{shape}, d = {dim}, mass {mass}, n = {n}", learned / oracle, at_most=1.1, note=note
-        )
+            errors.append(
+                [
+                    error(law, ut.fit(rows, within=rule, n_threads=1))
+                    for rule in (truth, None, *rules)
+                ]
+            )
+        oracle, plain, *learned = map(rms, np.transpose(errors))
+        for rule, own, target in zip(rules, learned, (1.1, 1.15), strict=False):
+            label = f"{shape}, d = {dim}, mass {mass}, n = {n}, within={rule!r}"
+            note = f"{own:.3f}; oracle {oracle:.3f}; uncorrected {plain:.2f}"
+            report.row(label, own / oracle, at_most=target, note=note)
 
 
 def large_halfspace(report: Report) -> None:
