@@ -1,6 +1,6 @@
 """Coefficients in the data's units with their covariance, from either likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,9 +52,6 @@ class Solution:
         if rows.intercept:
             coefficients[0] -= rows.centre[-1] - rows.centre[:-1] @ coefficients[1:]
         return Model(coefficients, float(self.values[-1]))
-
-    def inflated(self, factor: float) -> "Solution":
-        return replace(self, cov=factor * self.cov)
 
 
 def score_covariance(rows: Rows, model: Model, *, survey: bool, clusters: Floats | None) -> Floats:
