@@ -40,8 +40,7 @@ def rows_and_threads(report: Report) -> None:
     for label, (within, task) in TASKS.items():
         many = ut.Truncated(LAW, within).sample(n, rng=report.first_seed)
         small, large = (
-            seconds(lambda X=X, task=task: task(X, 1), wall=True)
-            for X in (many[: n // 10], many)
+            seconds(lambda X=X, task=task: task(X, 1), wall=True) for X in (many[: n // 10], many)
         )
         memory = [peak_bytes(lambda X=X, task=task: task(X, 1)) for X in (many[: n // 10], many)]
         note = f"{large / unit():.2f} units; NumPy memory x{memory[1] / memory[0]:.1f}"
@@ -75,8 +74,7 @@ def columns_and_mass(report: Report) -> None:
     box = full_box(law, 0.3)
     rows = ut.Truncated(law, box).sample(20_000, rng=report.first_seed)
     one, two = (
-        seconds(lambda t=t: ut.fit(rows, within=box, n_threads=t), wall=True)
-        for t in (1, 2)
+        seconds(lambda t=t: ut.fit(rows, within=box, n_threads=t), wall=True) for t in (1, 2)
     )
     report.row("d = 30, every column cut: speed on two threads", one / two, at_least=1.6)
 

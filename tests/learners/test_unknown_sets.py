@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import untruncate as ut
 from untruncate import progress
+from untruncate.learners.gates.skew import gradual_start_gain
 
 pytestmark = pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
 
@@ -170,6 +172,43 @@ def test_complete_gaussian_rows_get_the_plain_estimate(n, dim):
 )
 def test_skew_tails_and_ties_are_not_edges(rows):
     assert isinstance(ut.fit(rows).survival_set, ut.Everything)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_few_skewed_rows_are_told_from_few_cut_ones(sign):
+    def share_with_an_edge(transform):
+        fits = (ut.fit(sign * transform(draws(200, 1, seed)), check=False) for seed in range(40))
+        return np.mean([fit.mass < 1 for fit in fits])
+
+    # The two laws are about 0.06 a row apart in log likelihood, so each errs a few times in 100.
+    assert share_with_an_edge(lambda z: np.exp(0.6 * z) - 3) <= 0.15
+    assert share_with_an_edge(np.abs) >= 0.9
+
+
+def test_each_skewed_rival_gains_what_scipy_says():
+    heights = stats.lognorm(0.5).ppf(np.linspace(0.001, 0.999, 500))
+    plain = stats.norm(*stats.norm.fit(heights)).logpdf(heights).sum()
+    best = stats.lognorm(*stats.lognorm.fit(heights)).logpdf(heights).sum()
+    # The start is taken from a grid, which loses under one in log likelihood here.
+    assert best - plain - 1 < gradual_start_gain(heights) <= best - plain
+    ramp = stats.rayleigh.ppf(np.linspace(0.001, 0.999, 500))
+    plain = stats.norm(*stats.norm.fit(ramp)).logpdf(ramp).sum()
+    best = stats.rayleigh(*stats.rayleigh.fit(ramp)).logpdf(ramp).sum()
+    assert best - plain - 1 < gradual_start_gain(ramp) <= best - plain
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [("quakes_fiji", "depth"), ("mroz_hours", "education"), ("ucla_achievement", "langscore")],
+)
+def test_no_family_is_stretched_to_fit_an_odd_column(data_dir, name, column):
+    values = pd.read_csv(data_dir / f"{name}.csv")[column]
+    assert ut.fit(values).mean[0] == pytest.approx(values.mean(), abs=0.05 * values.std())
+
+
+def test_a_box_is_not_passed_over_for_a_tilted_copy_that_scores_less(data_dir):
+    table = pd.read_csv(data_dir / "macdonell.csv").query("height_in >= 64")
+    assert str(ut.fit(table).survival_set) == "height_in >= 63.5"
 
 
 @pytest.mark.parametrize("name", ["pearson_father_son", "macdonell", "nhanes_men"])

@@ -75,7 +75,7 @@ def answer_despite_misfit(
     def distance(a: Fit, b: Fit) -> float:
         return float(np.max(np.abs(a.mean - b.mean) / scale))
 
-    if other is not None and not (guessed and other.check and other.check.misfit):
+    if other is not None and _can_stand_in(other, guessed=guessed):
         if distance(result, other) <= _SMALL_MOVE:
             return flagged
         return other._with(
@@ -92,6 +92,13 @@ def answer_despite_misfit(
     return uncorrected(plain, result.survival_set, f"{flagged.misfit} {_withheld(family)}")._with(
         rejected=flagged, **kept
     )
+
+
+def _can_stand_in(other: Fit, *, guessed: bool) -> bool:
+    """A family that was not asked for may answer only if the rows pin its parameters down."""
+    if guessed and other.check is not None and other.check.misfit:
+        return False
+    return bool(np.isfinite(other._bounds(0.95)).all())
 
 
 def uncorrected(plain: Fit, edge: Set, reason: str) -> Fit:

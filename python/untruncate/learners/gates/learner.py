@@ -18,11 +18,12 @@ from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varie
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
+from untruncate.learners.gates.skew import lognormal_gain
 from untruncate.learners.gates.soft import require_free_fit, soft_edge
 from untruncate.learners.gates.space import GaussianSpace, Space, space_for
 from untruncate.learners.gates.stage import Stage
 from untruncate.progress import progress_bar
-from untruncate.sample import Moments, Sample
+from untruncate.sample import Sample
 from untruncate.sets import Everything, Oracle
 
 #: In so few columns, gaps are looked for even when no moment hints at one.
@@ -60,12 +61,6 @@ class GateLearner(Learner):
         return _Run(self, sample, family, settings).result()
 
 
-def _lognormal_gain(rows: Floats) -> float:
-    logs = np.log(rows)
-    of_logs, of_rows = (np.linalg.slogdet(Moments.of(x).cov)[1] for x in (logs, rows))
-    return float(len(rows) * (of_rows - of_logs) / 2 - logs.sum())
-
-
 class _Run:
     def __init__(
         self, learner: GateLearner, sample: Sample, family: Family, settings: Settings
@@ -83,7 +78,7 @@ class _Run:
             and self.rows.min() > 0
             and self._enough_rows()
         ):
-            self.candidates[_LOGNORMAL] = Candidate(_LOGNORMAL, _lognormal_gain(self.rows))
+            self.candidates[_LOGNORMAL] = Candidate(_LOGNORMAL, lognormal_gain(self.rows))
 
     def result(self) -> LearnedSet:
         if self._plainly_lognormal():
@@ -105,8 +100,9 @@ class _Run:
             if found.name == "box":
                 model = replace(model, score=model.gain - top.penalty * len(model.gates))
             self.candidates[found.name] = Candidate(found.name, model.score)
-            if found.name != "box" and model.score <= _CLEAR_WIN / 2 + model.n_turns / 2:
-                continue  # Some side of the rows' hull is always flat and a little too close.
+            # Some side of the rows' hull is always flat and a little too close.
+            if model.score <= (found.name != "box") * (_CLEAR_WIN + model.n_turns) / 2:
+                continue
             if found.exact and self._explains_all(top, model):
                 return self._chosen(found.name, found.learned)
             rivals.append((found, model))
@@ -114,12 +110,7 @@ class _Run:
         rival, seed = max(rivals, key=lambda pair: pair[1].score, default=(None, None))
         best, only_soft = self._search(top, seed)
         # Where skew explains the rows best, a face in its thin tail is no edge either.
-        if (
-            rival
-            and seed
-            and not only_soft
-            and (best is None or best.score < seed.score + _CLEAR_WIN)
-        ):
+        if rival and seed and (best.score < seed.score + _CLEAR_WIN if best else not only_soft):
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))

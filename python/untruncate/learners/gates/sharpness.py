@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from untruncate._native import core
 from untruncate.learners.gates.model import Gate, Model
+from untruncate.learners.gates.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.learners.gates.stage import Stage
 
 # Logistic scales, in standard deviations of the rows: sharp beyond doubt, sharp if the rows can
@@ -14,6 +16,8 @@ _CERTAIN, _SHARP, _SKEW = 0.008, 0.03, 0.15
 _NEARLY_CRISP = 2.5
 #: A gate with less than this share of the rows on its slope only trims a tail.
 _MINOR = 0.015
+#: The log likelihood that an edge gains by being placed exactly on the lowest row.
+_LOWEST_ROW_GAIN = 2.0
 
 
 def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
@@ -25,8 +29,20 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
     ):
         return False
     # Few rows always end somewhere, and each free parameter makes that end look sharper.
-    chance = gate.size - 2 + tilts + stage.space.dim - model.dim + np.log(max(stage.n / 100, 1))
-    return bool(model.gain - _gain_as_skew(stage, model, gate) > chance)
+    chance = gate.size - 2 + tilts + stage.space.dim - model.dim
+    if gate.degree == 1 and stage.space.projects and _starts_gradually(stage, model, gate, chance):
+        return False
+    lead = model.gain - _gain_as_skew(stage, model, gate)
+    return bool(lead > chance + np.log(max(stage.n / 100, 1)))
+
+
+def _starts_gradually(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
+    """Whether a skewed law explains the heights above a flat edge better than the edge does."""
+    heights = gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
+    if len(model.gates) > 1 or gate.blur > _CERTAIN:
+        return model.gain < gradual_start_gain(heights)
+    heights = heights[heights > -core.STRAY_COST]
+    return abrupt_start_gain(heights) - chance - _LOWEST_ROW_GAIN < gradual_start_gain(heights)
 
 
 def _minor(gate: Gate, n: int) -> bool:
