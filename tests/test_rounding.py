@@ -69,6 +69,19 @@ def test_rows_at_a_computed_limit_are_inside(dtype):
     assert fit.resolution[0] == 0.1
 
 
+@pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
+@pytest.mark.parametrize("within", ["auto", None])
+@pytest.mark.parametrize(
+    "shares", [[0.97, 0.02, 0.007, 0.003], [0.9, 0.07, 0.02, 0.01], [0.01, 0.01, 0.96, 0.01, 0.01]]
+)
+def test_a_count_of_rare_events_is_not_a_rounded_measure(shares, within):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.choice(len(shares), 5000, p=shares), rng.normal(size=5000)])
+    fit = ut.fit(rows, within=within)
+    assert not fit.resolution.any()
+    np.testing.assert_allclose(fit.cov, np.cov(rows.T, bias=True), atol=1e-12)
+
+
 def test_exact_values_and_uneven_grids_get_no_step(data_dir):
     scores = pd.read_csv(data_dir / "ucla_achievement.csv").query("in_ucla == 1").achiv
     assert not ut.fit(scores, within=ut.Box(40)).resolution.any()

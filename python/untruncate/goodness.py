@@ -91,15 +91,20 @@ def check_fit(
     within: Set,
     settings: Settings,
     selection: Selection | None = None,
+    *,
+    rule: Set,
 ) -> FitCheck:
-    """Compares `rows`, a preview of `sample`, with draws from the fit."""
+    """Compares `rows`, a preview of `sample`, with draws from the fit in `within`.
+
+    `rule` is the survival set, which tells the directions of the edge even if `within` cannot.
+    """
     draws = recorded_draws(law, within, sample.grid, 3 * len(rows) + 200, settings, selection)
     names = [f"column {name!r}" for name in sample.names]
-    on_edge = np.full(sample.dim, not isinstance(within, Everything))
-    if isinstance(within, Box):
-        on_edge &= np.isfinite(within.limits(sample.dim)).any(axis=0)
-    if sample.dim > 1 and not isinstance(within, Box | Everything) and not within.opaque:
-        forms = within.native(sample.dim).forms()[:8].T
+    on_edge = np.full(sample.dim, not isinstance(rule, Everything))
+    if isinstance(rule, Box):
+        on_edge &= np.isfinite(rule.limits(sample.dim)).any(axis=0)
+    if sample.dim > 1 and not isinstance(rule, Box | Everything) and not rule.opaque:
+        forms = rule.native(sample.dim).forms()[:8].T
         rows, draws = (np.hstack([points, (points - rows[0]) @ forms]) for points in (rows, draws))
         names += ["the direction of the rule"] * forms.shape[1]
         on_edge = np.arange(len(names)) >= sample.dim

@@ -158,12 +158,14 @@ class Sample:
 
     def for_learning(self) -> "Sample":
         """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""
-        if self.weights is None and self.keep is None:
-            return self
         rows, weights = self.rows, self.row_weights
         if weights is not None and not self.survey:
             counts = weights * min(1.0, _MOST_EXPANDED / weights.sum())
             rows = np.repeat(rows, np.ceil(counts).astype(np.intp), axis=0)
+        if (originals := original_rows(rows)) is not None:
+            rows = rows[originals]
+        if rows is self.values and weights is None:
+            return self
         return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
 
     def preview(self, most: int) -> Floats:
@@ -177,6 +179,26 @@ class Sample:
         # Survey rows repeat when resampled; taking fewer keeps them nearly independent.
         count = max(1, min(most, int(self.effective_rows / (3 if self.survey else 1))))
         return self.values[np.searchsorted(totals, _spread(count, totals[-1]), side="right")]
+
+
+def original_rows(rows: Floats) -> Ints | None:
+    """One position for each distinct row, if some rows are copies, as in a bootstrap sample.
+
+    Copies would make each chance gap between rows look real. Coarse values repeat too, but then
+    they also tie in one column without tying in all.
+    """
+    if rows.shape[1] == 1:
+        return None
+    some = core.spread_rows(rows, 2048)
+    ordered = np.sort(some[:, :20], axis=0)
+    ties = (ordered[1:] == ordered[:-1]).sum(axis=0)
+    finest = int(ties.argmin())
+    if ties[finest] == 0 or len(some) - ties[finest] < 20:
+        return None
+    some = some[np.argsort(some[:, finest])]
+    if (some[1:] == some[:-1]).all(axis=1).sum() < ties[finest]:
+        return None
+    return np.sort(np.unique(rows[:, finest], return_index=True)[1])
 
 
 def _spread(count: int, total: float) -> Floats:

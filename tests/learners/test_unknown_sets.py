@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import untruncate as ut
 from untruncate import progress
-from untruncate.learners.gates.skew import gradual_start_gain
+from untruncate.learners.skew import gradual_start_gain
 
 pytestmark = pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
 
@@ -185,6 +185,45 @@ def test_few_skewed_rows_are_told_from_few_cut_ones(sign):
     assert share_with_an_edge(np.abs) >= 0.9
 
 
+@pytest.mark.parametrize(("clusters", "apart"), [(2, 2), (2, 6), (5, 3)])
+def test_clusters_are_not_carved_up_by_gates(clusters, apart):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        centres = apart * rng.normal(size=(clusters, 2))
+        rows = centres[rng.integers(clusters, size=1000)] + 0.7 * draws(1000, 2, seed)
+        fit = ut.fit(rows)
+        assert len(fit.strays) <= 10
+        assert np.abs((fit.mean - rows.mean(axis=0)) / rows.std(axis=0)).max() < 0.05
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_copies_of_rows_make_no_gaps(cut):
+    originals = survivors("halfspace", 600) if cut else draws(300)
+    counts = np.random.default_rng(1).integers(1, 20, len(originals))
+    repeated = ut.fit(np.repeat(originals, counts, axis=0), check=False)
+    assert str(repeated.survival_set) == str(ut.fit(originals).survival_set)
+    counted = ut.fit(originals, freq_weights=counts, check=False)
+    np.testing.assert_allclose(counted.mean, repeated.mean, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [None, "box", "halfspace"])
+@pytest.mark.parametrize("kind", ["rating", "code"])
+def test_the_ends_of_a_short_scale_are_not_edges(kind, shape):
+    rows = draws(4000) if shape is None else survivors(shape, 8000)
+    latent = draws(len(rows), 1, seed=5)
+    scale = np.clip(np.round(3.4 + 1.1 * latent), 1, 5)
+    if kind == "code":
+        scale = np.random.default_rng(5).integers(4, size=latent.shape)
+    fit = ut.fit(np.hstack([rows, scale]))
+    # The uncut columns' means have a standard error of about 0.06.
+    assert abs(fit.mean[-1] - scale.mean()) < 0.05 and np.abs(fit.mean[:3]).max() < 0.25
+
+
+def test_coarse_whole_numbers_with_a_thin_tail_do_show_an_edge():
+    rows = np.round(draws(20_000, 1))
+    assert str(ut.fit(rows[rows >= 0]).survival_set) == "x >= -0.5"
+
+
 def test_each_skewed_rival_gains_what_scipy_says():
     heights = stats.lognorm(0.5).ppf(np.linspace(0.001, 0.999, 500))
     plain = stats.norm(*stats.norm.fit(heights)).logpdf(heights).sum()
@@ -198,12 +237,22 @@ def test_each_skewed_rival_gains_what_scipy_says():
 
 
 @pytest.mark.parametrize(
-    ("name", "column"),
-    [("quakes_fiji", "depth"), ("mroz_hours", "education"), ("ucla_achievement", "langscore")],
+    ("name", "columns"),
+    [
+        ("quakes_fiji", ["depth"]),
+        ("quakes_fiji", ["mag", "depth"]),
+        ("mroz_hours", ["education"]),
+        ("ucla_achievement", ["langscore"]),
+    ],
 )
-def test_no_family_is_stretched_to_fit_an_odd_column(data_dir, name, column):
-    values = pd.read_csv(data_dir / f"{name}.csv")[column]
-    assert ut.fit(values).mean[0] == pytest.approx(values.mean(), abs=0.05 * values.std())
+def test_no_family_is_stretched_to_fit_odd_columns(data_dir, name, columns):
+    table = pd.read_csv(data_dir / f"{name}.csv")[columns]
+    assert np.abs((ut.fit(table).mean - table.mean()) / table.std()).max() < 0.05
+
+
+def test_a_search_survives_gates_that_are_nowhere_open(data_dir):
+    table = pd.read_csv(data_dir / "quakes_fiji.csv")[["depth", "stations"]]
+    assert ut.fit(table).misfit
 
 
 def test_a_box_is_not_passed_over_for_a_tilted_copy_that_scores_less(data_dir):

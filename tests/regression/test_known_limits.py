@@ -211,6 +211,50 @@ def test_misfits_are_flagged_and_the_log_scale_is_suggested():
         ut.regress(y[y > -2], X[y > -2], lower=-2)
 
 
+def test_a_lognormal_response_gets_the_line_of_its_uncut_values():
+    def fitted(seed):
+        X, logs = population(8000, seed)
+        kept = logs > 0
+        X, y = X[kept], np.exp(logs[kept] / 4)
+        means = np.exp((TRUTH[0] + X @ TRUTH[1:3]) / 4 + (TRUTH[3] / 4) ** 2 / 2)
+        design = np.column_stack([np.ones(len(y)), X])
+        line, off_line = np.linalg.lstsq(design, means)[:2]
+        variance = np.mean(means**2) * np.expm1((TRUTH[3] / 4) ** 2) + off_line[0] / len(y)
+        return ut.regress(y, X, lower=1), np.append(line, np.sqrt(variance))
+
+    with pytest.warns(ut.MisfitWarning, match="withheld"):
+        pairs = [fitted(seed) for seed in range(100)]
+    assert {reg.likelihood for reg, _ in pairs} == {"log scale"}
+    scores = np.array([(reg.params - truth) / reg.stderr for reg, truth in pairs])
+    # Over 100 runs a standard score's mean has sd 0.1, and its sd has 0.07; these are 3.5 of each.
+    assert np.abs(scores.mean(axis=0)).max() < 0.35 and np.abs(scores.std(axis=0) - 1).max() < 0.25
+    reg, truth = pairs[0]
+    assert abs(reg.rejected.intercept - truth[0]) > 10 * reg.stderr["Intercept"]
+
+
+def test_skewed_weights_cut_from_below_come_nearer_the_truth_than_least_squares(data_dir):
+    men = pd.read_csv(data_dir / "nhanes_men.csv")
+    heavy = men[men.weight_kg >= 80]
+    truth, naive = (np.polyfit(t.height_cm, t.weight_kg, 1) for t in (men, heavy))
+    with pytest.warns(ut.MisfitWarning, match="withheld"):
+        reg = ut.regress("weight_kg ~ height_cm", heavy, lower=80)
+    lines = [[*each.coef, each.intercept] for each in (reg, reg.rejected)] + [naive]
+    shown, withheld, plain = (
+        np.abs(np.polyval(own - truth, men.height_cm)).mean() for own in lines
+    )
+    # Weight is more skewed than a lognormal, so most of least squares' error remains.
+    assert shown < plain < withheld / 3
+
+
+def test_the_hours_of_all_working_women_keep_the_maximum_likelihood(data_dir):
+    table, formula = pd.read_csv(data_dir / "mroz_hours.csv"), "hours ~ youngkids + oldkids + age"
+    with pytest.warns(ut.MisfitWarning):
+        reg = ut.regress(formula, table, lower=0)
+    pd.testing.assert_series_equal(
+        reg.params, ut.regress(formula, table, lower=0, check=False).params
+    )
+
+
 def test_the_check_and_the_intervals_are_calibrated():
     fits = [ut.regress(*survivors(800, seed)[::-1], lower=0) for seed in range(200)]
     assert stats.kstest([fit.check.pvalue for fit in fits], "uniform").pvalue > 1e-3

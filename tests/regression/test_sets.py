@@ -1,4 +1,7 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 
@@ -119,6 +122,32 @@ def test_skewed_noise_is_not_taken_for_an_edge():
     Z[:, -1] += np.random.default_rng(1).gamma(2, size=len(Z))
     with pytest.warns(ut.MisfitWarning):
         assert isinstance(regress(Z).survival_set, ut.Everything)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_few_hundred_rows_tell_skewed_noise_from_a_cut(side):
+    skewed, cut = [], []
+    for seed in range(12):
+        Z = population(600, seed=seed)
+        cut.append(regress(Z[side * Z[:, -1] > 0], check=False).mass < 1)
+        Z[:, -1] = Z[:, 0] + side * np.random.default_rng(seed).gumbel(size=len(Z))
+        skewed.append(regress(Z[:300], check=False).mass < 1)
+    # Over many seeds the shares are about 0.03 and 1.
+    assert sum(skewed) <= 2 and all(cut)
+
+
+def test_an_extrapolation_that_moves_with_the_limit_is_withheld():
+    Z = population(20_000)
+    Z[:, -1] = Z[:, 0] + np.random.default_rng(3).laplace(size=len(Z))
+    Z = Z[Z[:, -1] > 0.5]
+    with pytest.warns(ut.MisfitWarning, match="uncorrected"):
+        reg = regress(Z)
+    # The row that the edge rests on is left out, which moves nothing by more than this.
+    np.testing.assert_allclose(reg.params, regress(Z, within=None, check=False).params, atol=1e-3)
+    assert np.isnan(reg.mass) and "uncorrected" in reg.summary()
+    saved = ut.Regression.from_dict(json.loads(json.dumps(reg.to_dict(), allow_nan=False)))
+    assert saved.summary() == reg.summary()
+    pd.testing.assert_series_equal(saved.rejected.params, reg.rejected.params)
 
 
 @pytest.mark.parametrize("cut", [CUT, ut.Halfspace([0, 0, 0, 1], 0)])

@@ -11,11 +11,15 @@ from untruncate.results import Fit
 from untruncate.sets import Everything, Set
 
 #: A correction of the means smaller than this, in standard deviations, is not an extrapolation.
-_SMALL_MOVE = 0.15
+SMALL_MOVE = 0.15
 #: The log likelihood by which another family must win. A wrong one does so under once in 1000.
-_CLEAR_GAIN = 5.0
+CLEAR_GAIN = 5.0
+#: A fit that keeps less than this extrapolates so far that its check is weak.
+FAR_MASS = 0.15
 #: A chi-square per row that no small error in a learned edge gives; a skew of about 0.4 does.
 _GROSS = 0.02
+#: How far an edge is moved inward, in sd: by the first of these that keeps 60% of the rows.
+DRIFT_DEPTHS = (0.4, 0.2, 0.1, 0.05)
 _ADVICE = {"lognormal": 'work on the log scale (family="lognormal")'}
 
 
@@ -39,7 +43,7 @@ def in_doubt(result: Fit) -> bool:
     if result.check is None:
         return False
     hinted = result.check.pvalue < 0.2 and result.law.dim <= 10
-    return result.check.misfit or (hinted and result.mass < 0.15)
+    return result.check.misfit or (hinted and result.mass < FAR_MASS)
 
 
 def answer_despite_misfit(
@@ -55,7 +59,7 @@ def answer_despite_misfit(
     gain = 0.0 if other is None else other.loglik - result.loglik
     # An answer that rests on a hundred unseen rows for each seen one is owed less patience.
     far_out = other is not None and result.mass < 0.01 and other.mass > 10 * result.mass
-    if not gain > (_CLEAR_GAIN / 2 if far_out else _CLEAR_GAIN):
+    if not gain > (CLEAR_GAIN / 2 if far_out else CLEAR_GAIN):
         other = None
     if other is None and not result.check.misfit:
         return result
@@ -76,22 +80,30 @@ def answer_despite_misfit(
         return float(np.max(np.abs(a.mean - b.mean) / scale))
 
     if other is not None and _can_stand_in(other, guessed=guessed):
-        if distance(result, other) <= _SMALL_MOVE:
+        if distance(result, other) <= SMALL_MOVE:
             return flagged
         return other._with(
             misfit=f"{flagged.misfit} {_withheld(family)} is the {other.family} fit.",
             rejected=flagged,
         )
-    correction = distance(result, plain)
-    # An edge that nobody vouched for must do more to be believed.
-    least, allowed = (_SMALL_MOVE / 5, correction / 2) if guessed else (_SMALL_MOVE, correction)
-    gross = guessed and result.check.at_edge > _GROSS
-    if correction <= least or not (gross or _drift(result, family, refit, distance) > allowed):
+    gross = result.check.at_edge > (0 if result.mass < FAR_MASS else _GROSS if guessed else np.inf)
+
+    def drift() -> float:
+        return np.inf if gross else _drift(result, family, refit, distance)
+
+    if not contradicted(distance(result, plain), drift, guessed=guessed):
         return flagged
     kept = {name: getattr(result, name) for name in ("check", "strays", "_candidates")}
     return uncorrected(plain, result.survival_set, f"{flagged.misfit} {_withheld(family)}")._with(
         rejected=flagged, **kept
     )
+
+
+def contradicted(correction: float, drift: Callable[[], float], *, guessed: bool) -> bool:
+    """Whether a misfit's correction matters, and is undone by leaving out rows near the edge."""
+    # An edge that nobody vouched for must do more to be believed.
+    least, allowed = (SMALL_MOVE / 5, correction / 2) if guessed else (SMALL_MOVE, correction)
+    return correction > least and drift() > allowed
 
 
 def _can_stand_in(other: Fit, *, guessed: bool) -> bool:
@@ -125,7 +137,7 @@ def _drift(
     if result.survival_set.opaque:
         return 0.0
     try:
-        for depth in (0.4, 0.2, 0.1, 0.05):
+        for depth in DRIFT_DEPTHS:
             inner = result.survival_set.shrunk(depth, recipe.preview) & recipe.working_set
             if inner.contains(recipe.preview).mean() > 0.6:
                 break

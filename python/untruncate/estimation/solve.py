@@ -22,6 +22,8 @@ from untruncate.sample import Moments, Sample, Split
 from untruncate.sets import Everything
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
 
+_TINY_MASS = 1e-3
+
 
 def fit_learned(
     sample: Sample,
@@ -111,7 +113,13 @@ def _fit_once(
     if check:
         with suppress(EstimationError):  # An oracle of tiny mass can be fitted but not drawn from.
             verdict = check_fit(
-                used, preview, estimate.law, found.fitted_in, settings, found.selection
+                used,
+                preview,
+                estimate.law,
+                found.fitted_in,
+                settings,
+                found.selection,
+                rule=found.survival_set,
             )
     return Fit(
         _with_full_uncertainty(estimate, used, found.n_params),
@@ -149,8 +157,9 @@ def _totals(
         )
         totals["n_rows"] += densities.weight
         totals["_log_density"] += densities.weight * densities.mean[0]
-        if blurred:  # Such an edge has no one position, but the rows near it can be counted.
-            totals["log_mass"] = min(estimate.log_mass + np.log(totals["n_rows"] / used), 0.0)
+    # A blurred edge has no one position and a tiny set is hard to hit, but rows can be counted.
+    if (blurred and margin is not None) or estimate.log_mass < np.log(_TINY_MASS):
+        totals["log_mass"] = min(estimate.log_mass + np.log(totals["n_rows"] / used), 0.0)
     return totals
 
 

@@ -52,7 +52,7 @@ def settle_rounded_edges(
         if not (thinned := movable & (seen < expected - 2.2 * noise)).any():
             break
         moved[thinned] += layer[thinned]
-        working = _with_faces(working, moved)
+        working = with_faces(working, moved)
     return (
         learned if (moved == offsets).all() else dataclasses.replace(learned, working_set=working)
     )
@@ -66,7 +66,7 @@ def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
     return np.vstack([np.eye(dim), -np.eye(dim)]), np.append(lower, -upper)
 
 
-def _with_faces(like: Set, offsets: Floats) -> Box | Polytope:
+def with_faces(like: Set, offsets: Floats) -> Box | Polytope:
     if isinstance(like, Polytope):
         return with_offsets(like, offsets)
     lower, minus_upper = np.split(offsets, 2)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ from untruncate._options import RandomState, one_of, resolve_seed, resolve_threa
 from untruncate.errors import CensoringWarning, MisfitWarning
 from untruncate.estimation.rule import resolve_rule
 from untruncate.families import Settings
-from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.learners import AutoLearner, Learner
 from untruncate.regression import limits, routes
-from untruncate.regression.check import gain_on_log_scale, typical_rows
+from untruncate.regression.check import typical_rows
 from untruncate.regression.design import Design, from_arrays, from_formula
 from untruncate.regression.edges import limits_as_box
 from untruncate.regression.in_chunks import chunks_of, extend_to_chunks, require_chunkable
+from untruncate.regression.misfit import Judgement, judge_fit
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
@@ -67,7 +68,7 @@ def regress(
         resolution: The step that the response was rounded to, "auto", or None for exact values.
         nan_policy: "raise" or "omit". By default a formula omits incomplete rows and arrays raise.
         outside: "raise", or "drop" to leave out the rows that a known rule excludes.
-        check: Whether to test the fit and warn of a misfit.
+        check: Whether to test the fit and act on a misfit. False gives the bare maximum likelihood.
         rng: Seeds the joint likelihood's integration points and the check.
         n_threads: By default, the usable cores. It never changes the result.
 
@@ -106,11 +107,10 @@ def regress(
         outcome, piles = _within_limits(screened, design, options, drop=drop_here)
     else:
         outcome, piles = _within_rule(screened, rule, options, drop=drop_here), screened.piles
-    verdict, misfit = _judge(outcome, settings.seed) if check else (None, None)
+    guessed = learned and isinstance(rule, AutoLearner)
+    judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
-    if misfit:
-        warnings.warn(misfit, MisfitWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
     strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
     if chunks is not None:
@@ -124,23 +124,29 @@ def regress(
         for key in ("lower", "upper")
         if np.ndim(design.extras.get(key, 0)) > 0
     }
-    return Regression(
-        outcome.solution,
-        design.terms,
-        outcome.survival_set,
+    result_of = partial(
+        Regression,
+        terms=design.terms,
+        survival_set=outcome.survival_set,
         learned=learned,
         cov_type=cov_type,
         n_missing=missing,
         strays=frozen(strays, np.intp),
         resolution=rows.step,
-        check=verdict,
-        misfit=misfit,
+        check=judgement.check,
         notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
         + tuple(map(str, piles)),
         _origin=float(rows.response[0]),
         _by_row=by_row or None,
         _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),
     )
+    result = result_of(outcome.solution, misfit=judgement.misfit)
+    if judgement.stand_in is not None:
+        solution, told = judgement.stand_in
+        result = result_of(solution, misfit=f"{result.misfit} {told}", rejected=result)
+    if result.misfit:
+        warnings.warn(result.misfit, MisfitWarning, stacklevel=2)
+    return result
 
 
 def _resolve_cov_type(cov_type: str | None, cluster: Any, weights: Any) -> str:
@@ -208,25 +214,3 @@ def _within_rule(
     used: Data = data.take(inside & usable)
     used.require_enough()
     return replace(routes.in_set(used, rule, options), strays=data.positions[~inside])
-
-
-def _judge(outcome: Outcome, seed: int) -> tuple[FitCheck, str | None]:
-    """The check, and what to say if it fails."""
-    verdict, rows = outcome.check(seed), outcome.data.rows
-    gain = -np.inf
-    if verdict.pvalue < 0.05:
-        some = rows.take(typical_rows(rows, CHECKED_ROWS, survey=outcome.data.survey))
-        gain = gain_on_log_scale(replace(some, weights=None), outcome.data.terms.names)
-    # A rival gains this much by chance less often than exp(-gain).
-    if outcome.data.clusters is None and gain > 3 - np.log(verdict.pvalue + 1e-300):
-        verdict = FitCheck(float(np.exp(3 - gain)), verdict.worst)
-    if not verdict.misfit:
-        return verdict, None
-    advice = "Try other terms or a transformed response, and check the rule"
-    if gain > 5:
-        advice = "It fits better on the log scale: take the log of the response and its limits"
-    return verdict, (
-        f"Misfit: the rows do not follow a linear model with Gaussian noise of one variance (p = "
-        f"{verdict.pvalue:.1g}, worst in {verdict.worst}). The correction for truncation rests on "
-        f"that model. {advice}."
-    )

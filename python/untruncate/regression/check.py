@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from untruncate._arrays import Floats, Ints, Names
-from untruncate.errors import EstimationError
+from untruncate._arrays import Floats, Ints
 from untruncate.goodness import CHECKED_ROWS, FitCheck
-from untruncate.regression.likelihood import Model, Rows, fit_rows, within_limits
+from untruncate.regression.likelihood import Model, Rows, within_limits
 from untruncate.regression.solution import cluster_totals
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
@@ -79,22 +78,6 @@ def check_regression(
     return FitCheck(
         float(-np.expm1(len(pvalues) * np.log1p(-min(pvalues[worst], 1 - 1e-16)))), worst
     )
-
-
-def gain_on_log_scale(rows: Rows, terms: Names) -> float:
-    """How much more likely unweighted rows are under the same model of log y."""
-    if not (rows.intercept and (rows.response > rows.step).all()):
-        return -np.inf
-    with np.errstate(divide="ignore"):
-        lower, upper, logs = (
-            np.log(np.maximum(y, 0)) for y in (rows.lower, rows.upper, rows.response)
-        )
-    centre = np.append(rows.centre[:-1], logs.mean())
-    logged = replace(rows, response=logs, centre=centre, lower=lower, upper=upper, step=0.0)
-    try:
-        return fit_rows(logged, terms)[1].loglik - logs.sum() - fit_rows(rows, terms)[1].loglik
-    except (EstimationError, ValueError):
-        return -np.inf
 
 
 def _test_functions(rows: Rows, model: Model, seed: int) -> dict[str, Floats]:

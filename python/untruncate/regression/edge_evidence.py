@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from untruncate._arrays import Bools
+from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.regression.edges import Edge, Trial, inside, log_masses, restricted
 from untruncate.regression.likelihood import (
     Model,
     Rows,
 )
+
+#: Enough to tell a cut of one row in a thousand from skew.
+_SKEW_ROWS = 20_000
 
 
 def edge_penalty(edge: Edge, n: int) -> float:
@@ -29,6 +33,27 @@ def judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
         score += strays.unlimited().sums(model).loglik - len(strays)
         score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
     return Trial(edges, model, score)
+
+
+def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
+    """Whether some edges explain the rows better than uncut, skewed noise about any nearby line."""
+    some = rows.thinned(_SKEW_ROWS)
+    some = some.take(inside(trial.edges, some))
+    residuals, gains = some.response - some.fitted(plain.model), []
+    for edge in trial.edges:
+        # Under skewed noise the floor of the rows shows the slopes better than least squares does.
+        for share in (0, 0.5, 1):
+            noise = (1 - share) * edge.side * residuals + share * edge.depth(some)
+            widening = np.log(noise.std() / residuals.std())
+            gains.append(gradual_start_gain(noise) / len(some) - widening)
+    return bool(trial.score - plain.score > len(rows) * max(gains))
+
+
+def starts_abruptly(edge: Edge, rows: Rows) -> bool:
+    """Like `beats_skew`, for an edge within which no model fits."""
+    depth = edge.depth(rows.thinned(_SKEW_ROWS))
+    depth = depth[depth >= 0]
+    return abrupt_start_gain(depth) - edge_penalty(edge, len(rows)) > gradual_start_gain(depth)
 
 
 def is_sharp(trial: Trial, rows: Rows) -> bool:

@@ -16,7 +16,13 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.regression.edge_evidence import edge_penalty, is_sharp, judge
+from untruncate.regression.edge_evidence import (
+    beats_skew,
+    edge_penalty,
+    is_sharp,
+    judge,
+    starts_abruptly,
+)
 from untruncate.regression.edges import Edge, Trial, edge_terms, inside, log_masses, restricted
 from untruncate.regression.likelihood import (
     Model,
@@ -30,16 +36,21 @@ from untruncate.regression.likelihood import (
 _SEARCH_ROWS = 8000
 
 
-def learn_edges(rows: Rows, plain: Model, *, degree: int, most: int) -> Trial:
-    """Adds up to `most` sharp edges to the least-squares model `plain` while they pay."""
+def learn_edges(
+    rows: Rows, plain: Model, *, degree: int, most: int, sceptical: bool = False
+) -> Trial:
+    """Adds up to `most` sharp edges to the least-squares model `plain` while they pay.
+
+    If `sceptical`, they must also prove that they are not the short tail of skewed noise.
+    """
     few = _subsample(rows)
-    best = judge((), rows, plain)
+    best = uncut = judge((), rows, plain)
     for _ in range(most):
         found, failure = [], None
         for side in (1, -1):
             for own in range(1 + degree * (rows.covariates.shape[1] > 0)):
                 try:
-                    found.append(_best_addition(best, rows, few, side, own))
+                    found.append(_best_addition(best, rows, few, side, own, sceptical))
                 except EstimationError as error:
                     failure = error
         better = [trial for trial in found if trial is not None and trial.score > best.score]
@@ -50,7 +61,7 @@ def learn_edges(rows: Rows, plain: Model, *, degree: int, most: int) -> Trial:
         best = max(better, key=lambda trial: trial.score)
         if len(best.edges) > 1:
             best = _revisit(best, rows)
-    return best
+    return uncut if sceptical and best.edges and not beats_skew(best, uncut, rows) else best
 
 
 def _subsample(rows: Rows) -> Rows:
@@ -63,7 +74,9 @@ def _subsample(rows: Rows) -> Rows:
     return few
 
 
-def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, degree: int) -> Trial | None:
+def _best_addition(
+    base: Trial, rows: Rows, few: Rows, side: int, degree: int, sceptical: bool
+) -> Trial | None:
     """Raises EstimationError if there is a sharp edge within which no Gaussian model fits."""
     if degree == 0 and any(edge.side == side and edge.degree == 0 for edge in base.edges):
         return None
@@ -80,6 +93,8 @@ def _best_addition(base: Trial, rows: Rows, few: Rows, side: int, degree: int) -
     if not is_sharp(best, rows):
         return None
     if best.score == -np.inf:
+        if sceptical and not starts_abruptly(best.edges[-1], rows):
+            return None
         maximise(restricted(best.edges, rows).sums, base.model)
     return best
 

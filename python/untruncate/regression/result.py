@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 
 #: Attributes that `to_dict` saves as they are.
 _PLAIN = ("learned", "cov_type", "n_missing", "resolution", "misfit", "_origin", "_by_row")
+_LIKELIHOODS = {
+    "conditional": "of y given x",
+    "joint": "with Gaussian covariates",
+    "log scale": "of y given x, with Gaussian noise in log y",
+    "uncorrected": "as if nothing was cut",
+}
 
 
 class Regression(Result):
@@ -46,6 +52,8 @@ class Regression(Result):
     resolution: float = 0.0
     check: FitCheck | None = None
     misfit: str | None = None
+    #: The extrapolation that the rows contradicted, when another answer is given in its place.
+    rejected: "Regression | None" = None
     notes: tuple[str, ...] = ()
     _solution: Solution
     #: A value on the response's grid.
@@ -82,7 +90,10 @@ class Regression(Result):
 
     @property
     def likelihood(self) -> str:
-        """Either "conditional", of y given x, or "joint", which takes x to be Gaussian too."""
+        """Usually "conditional", of y given x, or "joint", which takes x to be Gaussian too.
+
+        In place of a rejected extrapolation it is "log scale" or "uncorrected".
+        """
         return self._solution.likelihood
 
     @property
@@ -197,12 +208,11 @@ class Regression(Result):
             rule = f"limits by row, spanning {rule}"
         elif isinstance(rule, Everything) and not self.learned:
             rule = "no truncation"
-        assumed = {"conditional": "of y given x", "joint": "with Gaussian covariates"}
         facts: list[tuple[str, Any]] = [
             ("Response", self.terms.response),
             ("Rows", f"{self.n_rows:,.0f}"),
             (f"Rule ({'learned' if self.learned else 'known'})", rule),
-            ("Likelihood", f"{self.likelihood}, {assumed[self.likelihood]}"),
+            ("Likelihood", f"{self.likelihood}, {_LIKELIHOODS[self.likelihood]}"),
             ("Log-likelihood", f"{self.loglik:.3f}"),
             ("Standard errors", self.cov_type),
         ]
@@ -233,6 +243,7 @@ class Regression(Result):
             **{key.lstrip("_"): getattr(self, key) for key in _PLAIN},
             "strays": self.strays.tolist(),
             "check": None if self.check is None else dataclasses.asdict(self.check),
+            "rejected": self.rejected and self.rejected.to_dict(),
             "notes": list(self.notes),
             "terms": self.terms.to_dict(),
         }
@@ -241,6 +252,7 @@ class Regression(Result):
     def _restore(cls, data: dict[str, Any]) -> Self:
         """A formula's terms are Python expressions that `predict` runs: read only trusted files."""
         fields = {field.name: data[field.name] for field in dataclasses.fields(Solution)}
+        fields = {name: np.nan if value is None else value for name, value in fields.items()}
         fields.update(values=frozen(fields["values"]), cov=frozen(fields["cov"]))
         return cls(
             Solution(**fields),
@@ -248,6 +260,7 @@ class Regression(Result):
             Set.from_dict(data["survival_set"]),
             strays=frozen(data["strays"], np.intp),
             check=data["check"] and FitCheck(**data["check"]),
+            rejected=data["rejected"] and Result.from_dict(data["rejected"]),
             notes=tuple(data["notes"]),
             **{key: data[key.lstrip("_")] for key in _PLAIN},
         )

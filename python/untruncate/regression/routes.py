@@ -37,7 +37,7 @@ _EDGES: dict[type, dict[str, Any]] = {
     HalfspaceLearner: {"degree": 1, "most": 1},
     PolytopeLearner: {"degree": 1, "most": 8},
     PolynomialLearner: {"degree": 1, "most": 1},
-    AutoLearner: {"degree": 1, "most": 4},
+    AutoLearner: {"degree": 1, "most": 4, "sceptical": True},
 }
 #: A response with fewer distinct values ends abruptly whether or not it was cut.
 _FEWEST_LEVELS = 5
@@ -112,7 +112,7 @@ def learned(data: Data, learner: Learner, options: Options) -> Outcome:
     if shape["degree"] and options.covariates == "auto" and joint.obstacle(data) is None:
         attempts.append(partial(_by_joint_search, data, learner, options))
     if isinstance(learner, AutoLearner | PolynomialLearner) and 0 < count <= _MOST_CURVED:
-        attempts.append(partial(_by_edges, data, {"degree": 2, "most": 2}, options))
+        attempts.append(partial(_by_edges, data, shape | {"degree": 2, "most": 2}, options))
     best, best_pvalue, failures = None, -1.0, []
     for attempt in attempts:
         try:

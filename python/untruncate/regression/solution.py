@@ -18,7 +18,7 @@ class Solution:
     n_rows: float
     log_mass: float
     log_mass_stderr: float
-    #: "conditional" or "joint".
+    #: See `Regression.likelihood`.
     likelihood: str = "conditional"
 
     @staticmethod

@@ -36,6 +36,8 @@ inline bool zigzags(const std::vector<double>& counts) {
 inline void find_grid(const Tally& tally, double rows, double noise, ColumnProfile& profile) {
   const auto distinct = static_cast<Index>(tally.values.size());
   if (distinct < 4 || distinct > 0.9 * rows) return;
+  // Such a column counts rare events: rounding alone would spread it more than it is spread.
+  if (*std::max_element(tally.counts.begin(), tally.counts.end()) > 0.85 * rows) return;
   std::vector<double> gaps;
   for (Index i = 1; i < distinct; ++i) gaps.push_back(tally.values[i] - tally.values[i - 1]);
   std::nth_element(gaps.begin(), gaps.begin() + gaps.size() / 8, gaps.end());

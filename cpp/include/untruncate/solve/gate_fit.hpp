@@ -150,7 +150,8 @@ struct Edge {
 inline std::vector<Edge> describe_edges(const GateLikelihood& likelihood, const GateState& state) {
   const Selection& selection = state.model.selection;
   const Index k = selection.dim(), width = 2 * k + 2;
-  // Second moments of (u, normal, 1, |gradient|), each row weighted by its place on the slope.
+  // Second moments of (u, normal, 1, |gradient|), each row weighted by its place on the slope; and
+  // in one more row, how many rows pass although the gate is shut.
   const auto add = [&](Matrix& part, const Matrix&, const Matrix& u, const GateValues& at,
                        const Matrix& weights) {
     for (Index g = 0; g < selection.n_gates(); ++g) {
@@ -164,11 +165,12 @@ inline std::vector<Edge> describe_edges(const GateLikelihood& likelihood, const 
       const Vector share =
           weights.col(0).cwiseProduct(at.slopes.col(g)).cwiseProduct(at.open.col(g));
       gate_detail::add_cross(values, gate_detail::weighted(values, share),
-                             part.middleCols(g * width, width));
+                             part.block(0, g * width, width, width));
+      part(width, g) += weights.col(0).dot(at.slopes.col(g)) - share.sum();
     }
   };
   const Matrix sums =
-      likelihood.sum_near_edge(state, Matrix::Zero(width, width * selection.n_gates()), add);
+      likelihood.sum_near_edge(state, Matrix::Zero(width + 1, width * selection.n_gates()), add);
   std::vector<Edge> edges;
   for (Index g = 0; g < selection.n_gates(); ++g) {
     const double total = sums(2 * k, g * width + 2 * k);
@@ -176,7 +178,7 @@ inline std::vector<Edge> describe_edges(const GateLikelihood& likelihood, const 
       edges.push_back({0, kInfinity, Vector::Zero(k), Matrix::Identity(k, k)});
       continue;
     }
-    const Matrix moments = sums.middleCols(g * width, width) / total;
+    const Matrix moments = sums.block(0, g * width, width, width) / total;
     const Vector centre = moments.col(2 * k).head(k), normal = moments.col(2 * k).segment(k, k);
     Matrix spread = moments.topLeftCorner(k, k);
     for (Index j = 0; j < k; ++j) spread.col(j) -= centre[j] * centre;
@@ -184,6 +186,11 @@ inline std::vector<Edge> describe_edges(const GateLikelihood& likelihood, const 
     spread.transposeInPlace();
     remove_component(spread, normal);
     edges.push_back({4 * total, 1 / moments(2 * k, 2 * k + 1), centre, spread});
+    // At an edge that count is about `total`. With far more, the gate's exponential foot is shaping
+    // the density, as it can for a mixture, and its steepness higher up means nothing.
+    if (Edge& edge = edges.back(); sums(width, g) > 4 * total + 10) {
+      edge.layer = sums(width, g), edge.softness = std::max(edge.softness, 1.0);
+    }
   }
   return edges;
 }

@@ -35,7 +35,10 @@ class Reweighting {
     LocalProblem::Step start{Vector::Zero(theta.size()), Vector()};
     int escapes = 0;
     bool near = false;
-    for (int round = 0; round < 200; ++round) {
+    // A cloud that had to grow to its limit makes each round slow, and is rarely a good sign.
+    const Index first_pilot = pilot_;
+    for (int spent = 0; spent < 200;
+         spent += pilot_ >= std::max(most_, 16 * first_pilot) ? 10 : 1) {
       if (options_.retarget) target = options_.retarget(theta);
       const LocalProblem local(family_, pilot_cloud(theta), theta, target, options_, execution_);
       const double noise = local.cloud().exact ? 0 : n_free_ / local.cloud().effective_size();
@@ -73,7 +76,7 @@ class Reweighting {
       theta += length * step.move;
     }
     throw EstimationError(
-        "the fit did not converge in 200 rounds: the likelihood may have no finite maximum. Check "
+        "the fit did not converge: the likelihood may have no finite maximum. Check "
         "the set and the family, or bound the share kept with min_mass");
   }
 

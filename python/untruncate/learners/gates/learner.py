@@ -18,10 +18,11 @@ from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varie
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
 from untruncate.learners.gates.simple import SimpleSet, simple_sets
-from untruncate.learners.gates.skew import lognormal_gain
 from untruncate.learners.gates.soft import require_free_fit, soft_edge
 from untruncate.learners.gates.space import GaussianSpace, Space, space_for
 from untruncate.learners.gates.stage import Stage
+from untruncate.learners.scales import without_scale_ends
+from untruncate.learners.skew import lognormal_gain
 from untruncate.progress import progress_bar
 from untruncate.sample import Sample
 from untruncate.sets import Everything, Oracle
@@ -114,7 +115,12 @@ class _Run:
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
-        return self._chosen(best.describe(), self._learned(top, best))
+        learned = self._chosen(best.describe(), self._learned(top, best))
+        blur = max(gate.blur for gate in best.gates) if self.sample.grid and not self.soft else 0
+        if blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS and learned.working_set:
+            # An oracle is applied to the model's draws after rounding them, as it was to the rows.
+            return replace(learned, working_set=Oracle(learned.working_set.contains))
+        return learned
 
     def _plainly_lognormal(self) -> bool:
         """Then there is no edge to find, and many gates could be spent on the skew."""
@@ -200,13 +206,9 @@ class _Run:
         if top.space.projects and (best.degree > 2 or (best.degree == 2 and len(best.gates) > 2)):
             patches = HoleFinder(top, best, self.rng, self.threads).patches()
             patched = best.with_gates([*best.gates, *patches])
-        working = working_region(top.space, patched)
-        blur = max(gate.blur for gate in best.gates) if self.sample.grid else 0
-        coarse = blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS
         return LearnedSet(
             best_region(top.space, best, self.sample.values, self.threads),
-            # An oracle is applied to the model's draws after rounding them, as it was to the rows.
-            Oracle(working.contains) if coarse else working,
+            working_region(top.space, patched),
             n_params=best.size + best.n_turns,
         )
 
@@ -222,6 +224,8 @@ class _Run:
         skewed = self.candidates.get(_LOGNORMAL)
         if skewed and skewed.score > self.candidates[name].score:
             name, learned = NO_TRUNCATION, LearnedSet(Everything())
+        if self.sceptical and isinstance(self.family, GaussianFamily):
+            learned = without_scale_ends(learned, self.sample)
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
         return replace(learned, candidates=tuple(ranked), notes=(*learned.notes, *self.notes))

@@ -31,6 +31,8 @@ class Gate:
     softness: float = inf
     #: The softness that rounding alone gives a sharp edge.
     blur: float = 0.0
+    #: Whether its slope runs through the bulk of the rows, as on the flank of a narrow cluster.
+    in_bulk: bool = False
     centre: Floats = field(default_factory=lambda: np.empty(0))
     spread: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -50,7 +52,7 @@ class Gate:
 
     @property
     def soft(self) -> bool:
-        return self.softness > hypot(DOUBTFUL_SOFTNESS, self.blur)
+        return self.in_bulk or self.softness > hypot(DOUBTFUL_SOFTNESS, self.blur)
 
     def softened(self, factor: float) -> "Gate":
         """The same edge with a slope `factor` times as wide."""
@@ -65,6 +67,21 @@ class Gate:
         """The same polynomial with room for more terms."""
         coefficients = np.pad(self.coefficients, (0, count_terms(dim, degree) - self.size))
         return replace(self, coefficients=coefficients, degree=degree)
+
+
+def with_bulk_marked(gates: list[Gate], n: int) -> list[Gate]:
+    """Softness is in standard deviations of all the rows, by which any narrow cluster is sharp.
+
+    The share of the rows on the slopes needs no unit. At a density of one per standard deviation
+    it is twice the softness.
+    """
+    wide = [not gate.crisp and gate.softness > 2 * gate.blur for gate in gates]
+    layers = [gate.layer * counted for gate, counted in zip(gates, wide, strict=True)]
+    crowded = sum(layers) > 3 * DOUBTFUL_SOFTNESS * n
+    return [
+        replace(gate, in_bulk=crowded and layer > DOUBTFUL_SOFTNESS * n / 2)
+        for gate, layer in zip(gates, layers, strict=True)
+    ]
 
 
 @dataclass(frozen=True, eq=False)

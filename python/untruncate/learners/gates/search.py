@@ -23,6 +23,8 @@ _FIRST_SAMPLE = 4000
 _HEAT_STEPS = 6
 #: A move must add this much to the score, which has noise of its own.
 _LEAST_RISE = 2.0
+#: The share of a soft model's score that a sharp one needs, to be believed in its place.
+_CONTENDING = 0.8
 
 
 @dataclass(eq=False)
@@ -87,6 +89,8 @@ class Search:
             finalists = self._finalists([track.model for track in tracks])
             self.only_soft = bool(finalists[0].gates) and not finalists[0].sharp
             models = _by_score(self._accept(stage, model) for model in finalists)
+            if self.only_soft and models[0].score < _CONTENDING * finalists[0].score:
+                return start  # What is left of the gates explains little of what they did.
             if not finalists[0].crisp and not models[0].gates:
                 break  # The rows are plainly not Gaussian, but for another reason than an edge.
         return models[0]

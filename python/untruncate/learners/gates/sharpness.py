@@ -6,8 +6,8 @@ import numpy as np
 
 from untruncate._native import core
 from untruncate.learners.gates.model import Gate, Model
-from untruncate.learners.gates.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.learners.gates.stage import Stage
+from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 
 # Logistic scales, in standard deviations of the rows: sharp beyond doubt, sharp if the rows can
 # tell it from skew, and what skew typically looks like.
@@ -39,7 +39,7 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
 def _starts_gradually(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
     """Whether a skewed law explains the heights above a flat edge better than the edge does."""
     heights = gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
-    if len(model.gates) > 1 or gate.blur > _CERTAIN:
+    if gate.blur > _CERTAIN or sum(other.hole == gate.hole for other in model.gates) > 1:
         return model.gain < gradual_start_gain(heights)
     heights = heights[heights > -core.STRAY_COST]
     return abrupt_start_gain(heights) - chance - _LOWEST_ROW_GAIN < gradual_start_gain(heights)

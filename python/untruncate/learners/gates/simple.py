@@ -18,7 +18,7 @@ from untruncate.learners.gates.sharpness import convincing
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.halfspace import HalfspaceLearner
-from untruncate.learners.rounded_edges import faces_of
+from untruncate.learners.rounded_edges import faces_of, with_faces
 from untruncate.sample import Sample
 from untruncate.sets import Box, Halfspace, Set
 
@@ -134,9 +134,8 @@ def _with_sharp_faces(
         sharp[full] = exact[full] = True
     if sharp.sum() < len(faces):
 
-        def opened(box: Box) -> Box:
-            lower, minus_upper = np.split(np.where(sharp, faces_of(box, sample.dim)[1], -np.inf), 2)
-            return Box(lower, -minus_upper)
+        def opened(box: Box) -> Set:
+            return with_faces(box, np.where(sharp, faces_of(box, sample.dim)[1], -np.inf))
 
         assert isinstance(learned.survival_set, Box) and isinstance(learned.fitted_in, Box)
         learned = LearnedSet(

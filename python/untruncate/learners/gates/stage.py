@@ -7,7 +7,7 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.learners.gates.model import Model
+from untruncate.learners.gates.model import Model, with_bulk_marked
 from untruncate.learners.gates.space import Proposal, Space
 
 FULL_STEPS = 30
@@ -98,7 +98,7 @@ class Stage:
             gates.append(replace(old, blur=blur, **new))
         score = found["gain"] - self.penalty * model.size - _TURN_PENALTY * model.n_turns
         fitted = {name: found[name] for name in ("theta", "directions", "gain", "mass")}
-        return replace(model, gates=tuple(gates), score=score, **fitted)
+        return replace(model, gates=tuple(with_bulk_marked(gates, self.n)), score=score, **fitted)
 
     def fit_law(self, model: Model, n_threads: int) -> Model:
         """The same with the gates held as they are."""
@@ -111,7 +111,8 @@ class Stage:
         counted = weights > 1e-4 / len(weights)
         if any(gate.softness <= gate.blur for gate in model.gates):
             # Rounding makes a ramp or a stair of an edge. The sigmoid's longer foot is no new gap.
-            counted &= core.selection_probability(model.native_gates, proposal.gate_inputs, 1) > 0.8
+            opened = core.selection_probability(model.native_gates, proposal.gate_inputs, 1) > 0.8
+            counted &= opened if weights[opened].sum() > 0.1 else True
         kept = np.flatnonzero(counted)
         return np.take(proposal.gate_inputs.T, kept, axis=1).T, weights[kept]
 

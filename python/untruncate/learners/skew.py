@@ -10,7 +10,7 @@ from untruncate.sets import Box
 
 #: How far below the lowest row a rival may start, in standard deviations.
 _LEADS = np.geomspace(0.02, 8, 12)
-_NORMAL_ENTROPY = np.log(2 * np.pi * np.e) / 2
+_NORMAL_ENTROPY = (np.log(2 * np.pi) + 1) / 2
 
 
 def lognormal_gain(rows: Floats) -> float:

@@ -1,0 +1,126 @@
+"""Whether a regression misfits, and what to answer if its extrapolation is contradicted."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from untruncate.errors import EstimationError
+from untruncate.estimation.misfit import (
+    CLEAR_GAIN,
+    DRIFT_DEPTHS,
+    FAR_MASS,
+    SMALL_MOVE,
+    contradicted,
+)
+from untruncate.goodness import CHECKED_ROWS, FitCheck
+from untruncate.regression.check import typical_rows
+from untruncate.regression.likelihood import Rows
+from untruncate.regression.limits import between
+from untruncate.regression.log_scale import gain_on_log_scale, logged, nearest_line
+from untruncate.regression.routes import Options, Outcome, in_limits
+from untruncate.regression.solution import Solution
+
+#: A chi-square per row beyond that of ordinary skew or uneven spread, as two modes give.
+_GROSS = 0.2
+_WITHHELD = "The extrapolation is withheld (see .rejected); shown instead is"
+
+
+class Judgement(NamedTuple):
+    check: FitCheck | None = None
+    misfit: str | None = None
+    #: A safer answer, and the sentence that introduces it.
+    stand_in: tuple[Solution, str] | None = None
+
+
+def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement:
+    """`guessed` says that the caller did not claim any truncation."""
+    verdict, data = outcome.check(options.settings.seed), outcome.data
+    gain, far_out = -np.inf, outcome.solution.log_mass < np.log(FAR_MASS)
+    if verdict.pvalue < 0.05 or far_out:
+        some = data.rows.take(typical_rows(data.rows, CHECKED_ROWS, survey=data.survey))
+        gain = gain_on_log_scale(replace(some, weights=None), data.terms.names)
+    # A rival gains this much by chance less often than exp(-gain).
+    if data.clusters is None and gain > 3 - np.log(verdict.pvalue + 1e-300):
+        verdict = FitCheck(float(np.exp(3 - gain)), verdict.worst)
+    if not (verdict.misfit or (far_out and data.clusters is None and gain > CLEAR_GAIN)):
+        return Judgement(verdict)
+    advice = "Try other terms or a transformed response, and check the rule"
+    if gain > CLEAR_GAIN:
+        advice = "It fits better on the log scale: take the log of the response and its limits"
+    misfit = (
+        f"Misfit: the rows do not follow a linear model with Gaussian noise of one variance (p = "
+        f"{verdict.pvalue:.1g}, worst in {verdict.worst}). The correction for truncation rests on "
+        f"that model. {advice}."
+    )
+    if outcome.solution.log_mass == 0:
+        return Judgement(verdict, misfit)
+    # The limits of the rows already leave any censored ones out.
+    refits = _Refits(outcome, replace(options, uncensored=(-np.inf, np.inf)))
+    gross = guessed and verdict.pvalue <= np.exp(-_GROSS * min(len(data.rows), CHECKED_ROWS) / 2)
+    gross |= far_out and verdict.misfit
+    stand_in = refits.stand_in(try_logs=gain > CLEAR_GAIN, guessed=guessed, gross=gross)
+    return Judgement(verdict, misfit, stand_in)
+
+
+class _Refits:
+    def __init__(self, outcome: Outcome, options: Options) -> None:
+        self._outcome, self._options, self._rows = outcome, options, outcome.data.rows
+        self._plain = self._fit(replace(self._rows.unlimited(), step=self._rows.step)).solution
+
+    def stand_in(
+        self, *, try_logs: bool, guessed: bool, gross: bool
+    ) -> tuple[Solution, str] | None:
+        if try_logs and (line := self._from_logs(guessed=guessed)):
+            told = f"{_WITHHELD} the line nearest to the population's mean under the log model."
+            return (line, told) if self._distance(line) > SMALL_MOVE else None
+        drift = (lambda: np.inf) if gross else self._drift
+        if not contradicted(self._distance(self._plain), drift, guessed=guessed):
+            return None
+        unknown = {"log_mass": np.nan, "log_mass_stderr": np.nan, "loglik": np.nan}
+        return (
+            replace(self._plain, likelihood="uncorrected", **unknown),  # type: ignore[arg-type]
+            f"{_WITHHELD} least squares on the recorded rows, uncorrected.",
+        )
+
+    def _fit(self, rows: Rows) -> Outcome:
+        data = replace(self._outcome.data, rows=rows)
+        return in_limits(data, self._outcome.survival_set, self._options)
+
+    def _distance(self, other: Solution) -> float:
+        """Between its means and the fit's, as a root mean square in sd of the response."""
+        some = self._rows.thinned(CHECKED_ROWS)
+        own, others = (some.fitted(each.model(some)) for each in (self._outcome.solution, other))
+        return float(np.sqrt(np.mean((own - others) ** 2)) / some.response.std())
+
+    def _from_logs(self, *, guessed: bool) -> Solution | None:
+        with suppress(EstimationError, ValueError):
+            of_logs = self._fit(logged(self._rows))
+            if not (guessed and of_logs.check(self._options.settings.seed).misfit):
+                line = nearest_line(of_logs.solution, of_logs.data.rows)
+                return replace(line, n_rows=self._outcome.solution.n_rows)
+        return None
+
+    def _drift(self) -> float:
+        """How far the answer moves without the rows near the limits, beyond chance."""
+        rows, data = self._rows, self._outcome.data
+        for depth in DRIFT_DEPTHS:
+            inward = depth * rows.response.std()
+            inward = rows.step * np.ceil(inward / rows.step) if rows.step else inward
+            inner = replace(rows, lower=rows.lower + inward, upper=rows.upper - inward)
+            if (kept := between(inner, 0.0)).mean() > 0.6:
+                break
+        try:
+            left = replace(data, rows=inner).take(kept)
+            moved = in_limits(left, self._outcome.survival_set, self._options).solution
+        except (EstimationError, ValueError):
+            return np.inf
+        return self._distance(moved) - 2 * self._sampling_error()
+
+    def _sampling_error(self) -> float:
+        """Of the fit's means, on the scale of `_distance`."""
+        some = self._rows.thinned(CHECKED_ROWS)
+        design = np.column_stack([np.ones((len(some), int(some.intercept))), some.covariates])
+        variances = np.sum(design @ self._outcome.solution.cov[:-1, :-1] * design, axis=1)
+        return float(np.sqrt(np.abs(variances.mean())) / some.response.std())
