@@ -7,6 +7,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate._native import core
+from untruncate.errors import EstimationError
 from untruncate.families import Gaussian, Law, Settings
 from untruncate.families.base import empty_draws
 from untruncate.rounding import Grid
@@ -99,6 +100,8 @@ def check_fit(
     `rule` is the survival set, which tells the directions of the edge even if `within` cannot.
     """
     draws = recorded_draws(law, within, sample.grid, 3 * len(rows) + 200, settings, selection)
+    if len(draws) < 50:
+        raise EstimationError("the soft edge keeps too few draws to check the fit")
     names = [f"column {name!r}" for name in sample.names]
     on_edge = np.full(sample.dim, not isinstance(rule, Everything))
     if isinstance(rule, Box):

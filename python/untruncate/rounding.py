@@ -38,6 +38,10 @@ class Grid:
             self.step > 0, self.origin + step * np.round((rows - self.origin) / step), rows
         )
 
+    def off_zero(self, rows: Floats) -> Floats:
+        """For a positive family: each zero moved to the middle of what rounds to it."""
+        return np.where(rows == 0, self.step / 4, rows)
+
     def align(self, within: Set) -> tuple[Set, float]:
         """The exact values that round into `within`, and how well its edge fits the grid.
 

@@ -16,6 +16,8 @@ SMALL_MOVE = 0.15
 CLEAR_GAIN = 5.0
 #: A fit that keeps less than this extrapolates so far that its check is weak.
 FAR_MASS = 0.15
+#: A mean this many standard deviations from the rows' has about 1% of its law recorded.
+_FAR_MOVE = 8
 #: A chi-square per row that no small error in a learned edge gives; a skew of about 0.4 does.
 _GROSS = 0.02
 #: How far an edge is moved inward, in sd: by the first of these that keeps 60% of the rows.
@@ -83,7 +85,7 @@ def answer_despite_misfit(
         if distance(result, other) <= SMALL_MOVE:
             return flagged
         return other._with(
-            misfit=f"{flagged.misfit} {_withheld(family)} is the {other.family} fit.",
+            misfit=f"{flagged.misfit} {_withheld(family.name)} is the {other.family} fit.",
             rejected=flagged,
         )
     gross = result.check.at_edge > (0 if result.mass < FAR_MASS else _GROSS if guessed else np.inf)
@@ -93,10 +95,33 @@ def answer_despite_misfit(
 
     if not contradicted(distance(result, plain), drift, guessed=guessed):
         return flagged
-    kept = {name: getattr(result, name) for name in ("check", "strays", "_candidates")}
-    return uncorrected(plain, result.survival_set, f"{flagged.misfit} {_withheld(family)}")._with(
-        rejected=flagged, **kept
+    return _set_aside(flagged, plain, f"{flagged.misfit} {_withheld(family.name)}")
+
+
+def is_unbounded(result: Fit) -> bool:
+    """Whether a far extrapolation is within chance of having no finite maximum at all."""
+    assert result._recipe is not None
+    rows = result._recipe.preview
+    far = (np.abs(result.mean - rows.mean(axis=0)) > _FAR_MOVE * rows.std(axis=0)).any()
+    sharp = result.selection is None
+    return far and sharp and result._uncertainty.affordable and not _is_pinned_down(result)
+
+
+def without_extrapolation(result: Fit, plain: Fit) -> Fit:
+    reason = (
+        "Misfit: the rows fall off so slowly from their edge that they do not say how "
+        'far beyond it the population lies. Try family="exponential" or "pareto", or give the mass.'
     )
+    return _set_aside(result, plain, f"{reason} {_withheld(result.family)}")
+
+
+def _set_aside(result: Fit, plain: Fit, reason: str) -> Fit:
+    kept = {name: getattr(result, name) for name in ("check", "strays", "_candidates")}
+    return uncorrected(plain, result.survival_set, reason)._with(rejected=result, **kept)
+
+
+def _is_pinned_down(result: Fit) -> bool:
+    return bool(np.isfinite(result._bounds(0.95)).all())
 
 
 def contradicted(correction: float, drift: Callable[[], float], *, guessed: bool) -> bool:
@@ -110,7 +135,7 @@ def _can_stand_in(other: Fit, *, guessed: bool) -> bool:
     """A family that was not asked for may answer only if the rows pin its parameters down."""
     if guessed and other.check is not None and other.check.misfit:
         return False
-    return bool(np.isfinite(other._bounds(0.95)).all())
+    return _is_pinned_down(other)
 
 
 def uncorrected(plain: Fit, edge: Set, reason: str) -> Fit:
@@ -121,8 +146,8 @@ def uncorrected(plain: Fit, edge: Set, reason: str) -> Fit:
     )
 
 
-def _withheld(family: Family) -> str:
-    return f"The {family.name} extrapolation is withheld (see .rejected); shown instead"
+def _withheld(family: str) -> str:
+    return f"The {family} extrapolation is withheld (see .rejected); shown instead"
 
 
 def _drift(

@@ -5,19 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from untruncate._arrays import frozen
+from untruncate._arrays import Floats, frozen
 from untruncate.errors import EstimationError
 from untruncate.estimation.misfit import (
     answer_despite_misfit,
     explain_failure,
     in_doubt,
+    is_unbounded,
     uncorrected,
+    without_extrapolation,
 )
-from untruncate.families import Estimate, Family, Settings
+from untruncate.families import Estimate, Family, Law, Settings
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.results.fit import Fit
 from untruncate.results.recipe import Recipe
+from untruncate.rounding import Grid
 from untruncate.sample import Moments, Sample, Split
 from untruncate.sets import Everything
 from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
@@ -51,11 +54,11 @@ def fit_learned(
         if guessed and (plain := _without_the_edge(sample, found, family, settings, learner)):
             return plain
         raise explain_failure(error, family, attempt) from None
-    return (
-        answer_despite_misfit(result, family, attempt, guessed=guessed)
-        if in_doubt(result)
-        else result
-    )
+    if in_doubt(result):
+        result = answer_despite_misfit(result, family, attempt, guessed=guessed)
+    if check and guessed and family.replaceable and is_unbounded(result):
+        return without_extrapolation(result, attempt(family, LearnedSet(Everything())))
+    return result
 
 
 def _without_the_edge(
@@ -152,8 +155,9 @@ def _totals(
     if found.working_set is None:
         return totals | {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
     if margin is not None:
+        rows = _with_density(margin.rows, estimate.law, margin.grid)
         densities = Moments.of(
-            estimate.law._log_density(margin.rows, margin.n_threads)[:, None], margin.row_weights
+            estimate.law._log_density(rows, margin.n_threads)[:, None], margin.row_weights
         )
         totals["n_rows"] += densities.weight
         totals["_log_density"] += densities.weight * densities.mean[0]
@@ -163,11 +167,22 @@ def _totals(
     return totals
 
 
+def _with_density(rows: Floats, law: Law, grid: Grid) -> Floats:
+    """A value that was rounded to zero may have no density there, or an infinite one."""
+    if not grid or np.isfinite(law._log_density(rows, 1)).all():
+        return rows
+    return grid.off_zero(rows)
+
+
 def _with_full_uncertainty(estimate: Estimate, sample: Sample, edge_params: int) -> Estimate:
     uncertainty = estimate.uncertainty
     if sample.survey and sample.weights is not None:
-        bread, centre = uncertainty.matrix(), sample.moments_of(estimate.law.scores).mean
-        scores = replace(sample, weights=sample.weights**2).moments_of(estimate.law.scores)
+
+        def scores_of(rows: Floats) -> Floats:
+            return estimate.law.scores(_with_density(rows, estimate.law, sample.grid))
+
+        bread, centre = uncertainty.matrix(), sample.moments_of(scores_of).mean
+        scores = replace(sample, weights=sample.weights**2).moments_of(scores_of)
         meat = scores.weight * (scores.cov + np.outer(scores.mean - centre, scores.mean - centre))
         uncertainty = DenseUncertainty(bread @ meat @ bread)
     factor = edge_inflation(edge_params, sample.effective_rows) + estimate.monte_carlo_share

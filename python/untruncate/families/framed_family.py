@@ -160,7 +160,7 @@ def fit_by_scoring(
     groups: Any, frame: Frame, sample: Sample, start: Floats, settings: Settings
 ) -> tuple[Floats, float]:
     """Rounded values are taken at the middles of their cells."""
-    rows = frame.rows(np.where(sample.rows == 0, sample.grid.step / 4, sample.rows))
+    rows = frame.rows(sample.grid.off_zero(sample.rows))
     weights = np.empty(0) if sample.weights is None else sample.row_weights
     run = (sample.effective_rows, settings.seed, settings.n_threads)
     return groups.fit(frame.native, rows, weights, start, *run)

@@ -42,7 +42,10 @@ class FramedLaw(Law):
 
     def moved(self, change: Floats) -> Floats | None:
         frame, theta = self.member()
-        nearby = self.with_parameters(self.parameters() + 1e-5 * change)._theta_in(frame)
+        try:
+            nearby = self.with_parameters(self.parameters() + 1e-5 * change)._theta_in(frame)
+        except ValueError:
+            return None  # Even that small a part of the change leaves the family.
         theta = theta + 1e5 * (nearby - theta)
         return frame.law(theta).parameters() if frame.native.admits(theta) else None
 

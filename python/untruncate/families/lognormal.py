@@ -145,7 +145,7 @@ class LogNormalFamily(Family):
 
 def log_sample(sample: Sample) -> Sample:
     """The logs of the kept rows, taken as exact."""
-    logs = np.log(np.maximum(sample.rows, sample.grid.step / 4))
+    logs = np.log(sample.grid.off_zero(sample.rows))
     grid, weights = Grid.none(sample.dim), sample.row_weights
     return dataclasses.replace(sample, values=logs, grid=grid, weights=weights, keep=None)
 

@@ -24,6 +24,7 @@ class BoxLearner(Learner):
 
         steps = np.ones(sample.dim) if family.discrete else sample.grid.step
         limits, _ = core.learn_box(sample.values, steps, expected_beyond, settings.n_threads)
+        limits[limits[:, 0] >= limits[:, 1]] = -np.inf, np.inf  # All but a few rows are tied.
         faces = int(np.isfinite(limits).sum())
         if faces == 0:
             return LearnedSet(Everything())

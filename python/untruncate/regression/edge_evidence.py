@@ -79,8 +79,10 @@ def _expected_within(
     """How many of the rows, all inside the edges, the model puts nearer than `reach` to `edge`."""
     some = rows.thinned(8000)
     log_shares = log_masses((*others, edge.moved(reach)), some, model)
-    log_shares -= log_masses((*others, edge), some, model)
-    return float(-len(rows) * np.nanmean(np.expm1(log_shares)))
+    wholes = log_masses((*others, edge), some, model)
+    possible = np.isfinite(wholes)
+    shares = -np.expm1(log_shares[possible] - wholes[possible])
+    return float(len(rows) * shares.sum() / max(len(shares), 1))
 
 
 def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:

@@ -226,7 +226,9 @@ class _Search:
                 for gap in [0, *distances]
             ]
         )
-        masses = masses[:, np.isfinite(masses[0])]
+        strays = np.zeros(len(depth), bool)
+        if (masses := masses[:, np.isfinite(masses[0])]).size == 0:
+            return strays
         expected = len(kept) * np.expm1(np.minimum(masses[1:] - masses[0], 20)).mean(axis=1)
         between = np.exp(
             np.interp(np.log(-depth[beyond]), np.log(distances), np.log(expected + 1e-9))
@@ -236,7 +238,6 @@ class _Search:
         spread += 1e-6 * np.eye(len(spread))
         outer = self.features[beyond]
         leverage = (outer * np.linalg.solve(spread, outer.T).T).sum(axis=1)
-        strays = np.zeros(len(depth), bool)
         strays[beyond] = between > 1.5 * allowed + 4 * np.sqrt(allowed * leverage) + 5 * leverage
         return strays
 

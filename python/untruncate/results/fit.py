@@ -9,6 +9,7 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints, Names
 from untruncate._options import RandomState, fraction, one_of, resolve_seed, whole_number
+from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Law
 from untruncate.goodness import FitCheck
 from untruncate.learners import Candidate
@@ -158,7 +159,10 @@ class Fit(Result):
             return 0.0
         if self.selection is not None or np.isnan(self.log_mass) or len(self._stderr) > MOST_DENSE:
             return np.nan
-        gradient = self.law.log_mass_gradient(self.survival_set)
+        try:
+            gradient = self.law.log_mass_gradient(self.survival_set)
+        except EstimationError:
+            return np.nan  # The set is too small to hit.
         return float(np.sqrt(np.abs(gradient @ self._uncertainty.matrix() @ gradient)))
 
     def _figures(self, level: float, *, with_correlations: bool = True) -> list[Figure]:

@@ -46,14 +46,12 @@ def share_figures(log_mass: float, stderr: float, rows: float, reach: float) -> 
     # On the scale log(-log(share)) the estimate is near normal, and the bounds stay in (0, 1).
     stretch = np.exp(min(reach * stderr / -log_mass, 50)) if log_mass < 0 else 1.0
     shares = np.exp(log_mass * np.array([1, stretch, 1 / stretch]))
-    with np.errstate(divide="ignore", over="ignore"):
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         unseen, most, fewest = rows * (1 / shares - 1)
         # Even with the share known, the count is negative binomial.
         scatter = reach * np.sqrt(unseen / shares[0])
-    fewest, most = (
-        unseen - np.hypot(unseen - fewest, scatter),
-        unseen + np.hypot(most - unseen, scatter),
-    )
+        fewest = unseen - np.hypot(unseen - fewest, scatter)
+        most = unseen + np.hypot(most - unseen, scatter)
     return [
         Figure("share kept", *shares),
         Figure("rows never seen", unseen, max(fewest, 0.0), most),

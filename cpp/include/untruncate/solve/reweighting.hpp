@@ -36,9 +36,8 @@ class Reweighting {
     int escapes = 0;
     bool near = false;
     // A cloud that had to grow to its limit makes each round slow, and is rarely a good sign.
-    const Index first_pilot = pilot_;
-    for (int spent = 0; spent < 200;
-         spent += pilot_ >= std::max(most_, 16 * first_pilot) ? 10 : 1) {
+    const Index costly = std::max(most_, 16 * pilot_);
+    for (int spent = 0; spent < 200; spent += points_ >= costly ? 10 : 1) {
       if (options_.retarget) target = options_.retarget(theta);
       const LocalProblem local(family_, pilot_cloud(theta), theta, target, options_, execution_);
       const double noise = local.cloud().exact ? 0 : n_free_ / local.cloud().effective_size();
@@ -52,7 +51,10 @@ class Reweighting {
       const double size = std::abs(step.move.dot(step.response));
       start.multiplier = step.multiplier;
       const bool admitted = family_.admits(theta + step.move);
-      if (admitted && step.complete) {
+      // On a constraint, rounding can block the last digits of a step that is already negligible.
+      const bool stalled = options_.mass && size < 1e-3 * sampling_variance_ &&
+                           std::abs(step.log_mass - std::log(options_.mass->mass)) < 1e-4;
+      if (admitted && (step.complete || stalled)) {
         // The pilot's curvature is off by about sqrt(noise), and so is the step that used it.
         const double allowed = options_.tolerance * sampling_variance_;
         const bool done =

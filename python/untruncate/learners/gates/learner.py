@@ -34,6 +34,8 @@ _CLEAR_WIN = 10.0
 #: The lognormal, whose start can be as abrupt as an edge, is a rival to every set.
 _LOGNORMAL = "lognormal, no truncation"
 _PLAIN_WIN = 200.0
+#: Gates that shut out a larger share of the rows are fitting their shape, not their edge.
+_MOST_STRAYS = 0.05
 _UNTRIED = Candidate("", -np.inf)
 #: Above this, an edge cuts too few cells of the grid to keep and lose their parts evenly.
 _COARSE_BLUR = 0.015
@@ -115,7 +117,10 @@ class _Run:
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
-        learned = self._chosen(best.describe(), self._learned(top, best))
+        learned, some = self._learned(top, best), self.sample.preview(4000)
+        if (~learned.survival_set.contains(some)).sum() > _MOST_STRAYS * len(some) + 3:
+            return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
+        learned = self._chosen(best.describe(), learned)
         blur = max(gate.blur for gate in best.gates) if self.sample.grid and not self.soft else 0
         if blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS and learned.working_set:
             # An oracle is applied to the model's draws after rounding them, as it was to the rows.
@@ -206,9 +211,11 @@ class _Run:
         if top.space.projects and (best.degree > 2 or (best.degree == 2 and len(best.gates) > 2)):
             patches = HoleFinder(top, best, self.rng, self.threads).patches()
             patched = best.with_gates([*best.gates, *patches])
+        working = working_region(top.space, patched)
         return LearnedSet(
             best_region(top.space, best, self.sample.values, self.threads),
-            working_region(top.space, patched),
+            # Between the cells of a coarse grid, a gate can be right and yet far from open.
+            working if working.contains(self.sample.preview(2000)).mean() > 0.25 else None,
             n_params=best.size + best.n_turns,
         )
 

@@ -142,7 +142,8 @@ class FamilySpace(Space):
         )
         table = frame.native.statistics(points)
         family = core.TabulatedFamily(frame.native, table, log_weights, self._plain)
-        inputs = self.standardise(frame.centre + frame.scale * points)
+        # A heavy tail can reach where the gates' polynomials would overflow.
+        inputs = self.standardise(frame.centre + frame.scale * np.clip(points, -1e30, 1e30))
         return Proposal(family, model.theta, table, inputs, log_weights)
 
     def law(self, model: Model) -> Law:
