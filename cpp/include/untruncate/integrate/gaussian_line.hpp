@@ -119,6 +119,15 @@ class GaussianLine {
     const double below = normal_cdf((lower - mean_) / sd_),
                  above = normal_cdf((mean_ - upper) / sd_);
     const Index n = levels.size();
+    if (is_central()) {
+      central_quantiles(levels.data(), n, out.data());
+      const bool sound = out.abs().minCoeff() > tiny && (levels * (1 - levels)).minCoeff() > 1e-50;
+      for (Index i = sound && !std::isnan(levels.sum()) ? n : 0; i < n; ++i) {
+        if (!(std::abs(out[i]) > tiny && levels[i] > 1e-50 && levels[i] < 1))
+          out[i] = quantile(levels[i]);
+      }
+      return;
+    }
     Array tail(n), side(n);
     for (Index i = 0; i < n; ++i) {
       const double left = below + levels[i] * mass, right = above + (1 - levels[i]) * mass;
@@ -129,6 +138,24 @@ class GaussianLine {
     for (Index i = 0; i < n; ++i) {
       const bool sound = direct && levels[i] > 1e-50 && levels[i] < 1 && std::abs(out[i]) > tiny;
       if (!sound) out[i] = quantile(levels[i]);
+    }
+  }
+
+  /// Whether this is one interval, not very narrow, on which one rational function inverts the cdf.
+  bool is_central() const {
+    const auto [lower, upper] = intervals_[0];
+    return intervals_.size() == 1 && upper - lower > 1e-3 * sd_ &&
+           std::max(mean_ - lower, upper - mean_) < 1.43 * sd_;
+  }
+
+  /// Only if `is_central`. `out` may be `levels`.
+  void central_quantiles(const double* levels, Index count, double* out) const {
+    const double lower = intervals_[0].lower, upper = intervals_[0].upper, mean = mean_, sd = sd_;
+    const double start = normal_cdf((lower - mean) / sd) - 0.5, mass = std::exp(log_mass_);
+    for (Index i = 0; i < count; ++i) {
+      const double value = mean + sd * detail::central_quantile(start + levels[i] * mass);
+      const double raised = value > lower ? value : lower;
+      out[i] = raised < upper ? raised : upper;
     }
   }
 

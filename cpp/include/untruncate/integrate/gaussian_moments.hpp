@@ -1,6 +1,6 @@
 #pragma once
 
-#include "untruncate/integrate/gaussian_cloud.hpp"
+#include "untruncate/integrate/gaussian_mass.hpp"
 #include "untruncate/integrate/reduction.hpp"
 #include "untruncate/integrate/replicates.hpp"
 
@@ -29,6 +29,11 @@ inline TruncatedMoments truncated_moments(const Gaussian& law, const Set& set,
   if (dim == 1) {
     const TruncatedMoments line = truncated_moments(Gaussian::standard(1), view);
     return {line.log_mass, 0, reduction.restore(line.moments), no_error};
+  }
+  if (const Envelope limits = view.envelope(); limits.exact && !options.with_moments) {
+    const Separation separation(Gaussian::standard(dim), limits);
+    if (separation.exact() && separation.tilted())
+      return separated_mass(separation, options, execution);
   }
   const GaussianIntegrator integrator(view, execution);
   const CloudSource source{

@@ -6,6 +6,9 @@
 
 namespace untruncate {
 
+/// Independent estimates whose spread gives the standard error.
+inline constexpr Index kLeastReplicates = 8;
+
 struct IntegrationOptions {
   /// The standard error to aim for: relative for the mass, in the law's own spread for moments.
   double tolerance = 1e-5;
@@ -66,7 +69,6 @@ struct CloudSource {
 inline TruncatedMoments integrate_replicates(const CloudSource& source,
                                              const IntegrationOptions& options,
                                              const Execution& execution) {
-  constexpr Index kLeastReplicates = 8;
   Index points = source.least_points, replicates = kLeastReplicates;
   for (Seed stream = 0;;) {
     std::vector<TruncatedMoments> parts;

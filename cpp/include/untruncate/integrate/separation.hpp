@@ -53,6 +53,9 @@ class Separation {
   /// No log weight exceeds this, so it bounds the log mass too.
   double log_bound() const { return log_bound_; }
 
+  /// Whether the tilt was found, so that the weights come near that bound.
+  bool tilted() const { return tilted_; }
+
   /// Turns uniforms into the bounded coordinates, and adds the log weights.
   void draw(const Block& uniforms, MatrixOut z, ArrayOut log_weights) const {
     const Index n = uniforms.rows();
@@ -143,7 +146,7 @@ class Separation {
     for (int step = 0; step < 200; ++step) {
       if (size < 1e-9 * (1 + v.norm())) {
         const Vector z = to_z * y;
-        tilt_ = v - y + z;
+        tilt_ = v - y + z, tilted_ = true;
         log_bound_ = log_mass.sum() + ((v - y).squaredNorm() - z.squaredNorm()) / 2;
         return;
       }
@@ -163,7 +166,7 @@ class Separation {
   Matrix coupling_;
   Vector lower_, upper_, tilt_;
   double log_bound_ = 0;
-  bool exact_ = false;
+  bool exact_ = false, tilted_ = false;
 };
 
 }  // namespace untruncate

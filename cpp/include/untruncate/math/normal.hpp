@@ -125,6 +125,7 @@ inline void normal_quantile(const ConstArray& p, ArrayOut out) {
     double* __restrict result = out.data() + first;
     for (Index i = 0; i < n; ++i) result[i] = detail::central_quantile(in[i] - 0.5);
     // Only the tails need a logarithm: gather them, and redo them together.
+    if ((Eigen::Map<const Array>(in, n) - 0.5).abs().maxCoeff() <= detail::kCentralReach) continue;
     Index where[detail::kNormalBatch], tails = 0;
     for (Index i = 0; i < n; ++i) {
       where[tails] = i;

@@ -47,6 +47,15 @@ inline void sample_slope(const NormalSlope& slope, Generator& generator, double*
 
 /// Exact independent draws from a one-dimensional truncated Gaussian.
 inline void sample_line(const GaussianLine& line, Generator& generator, double* out, Index count) {
+  constexpr Index kBatch = 2048;
+  if (line.is_central()) {
+    for (Index first = 0; first < count; first += kBatch) {
+      const Index n = std::min(kBatch, count - first);
+      generator.fill_uniform(out + first, n);
+      line.central_quantiles(out + first, n, out + first);
+    }
+    return;
+  }
   const auto& pieces = line.pieces();
   if (pieces.size() == 2 && pieces[0].anchor == pieces[1].anchor) {
     // One interval around the mean. Distances count from its nearer end, or from 12 sd (mass
@@ -65,7 +74,6 @@ inline void sample_line(const GaussianLine& line, Generator& generator, double* 
     Eigen::Map<Array> view(values, n);
     view = (piece.anchor + piece.stride * view).max(low).min(high);
   };
-  constexpr Index kBatch = 2048;
   Array grouped(pieces.size() > 1 ? kBatch : 0), choice(grouped.size());
   std::vector<double*> next(pieces.size());
   for (Index first = 0; first < count; first += kBatch) {

@@ -195,6 +195,8 @@ class HoleFinder:
         The fit matches every quadric's mean, so a cut along one shows first in its variance.
         """
         dim, (rows, points, weights) = self._model.dim, self._thinned(8000)
+        # A heavy tail would leave the covariances too few digits for a Cholesky factor.
+        rows, points = np.clip(rows, -30, 30), np.clip(points, -30, 30)
         seen = Moments.of(monomials(rows, 2, include_bias=False)).cov
         expected = Moments.of(monomials(points, 2, include_bias=False), weights).cov
         whitener = np.linalg.inv(np.linalg.cholesky(seen + expected + 1e-9 * np.eye(len(seen))))
