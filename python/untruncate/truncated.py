@@ -173,7 +173,10 @@ class Truncated(Immutable):
     def ppf(self, q: Any) -> Floats:
         """The inverse of `cdf`."""
         levels = np.asarray(q, dtype=np.float64)
-        if np.fmin.reduce(levels, None, initial=0) < 0 or np.fmax.reduce(levels, None, initial=1) > 1:
+        if (
+            np.fmin.reduce(levels, None, initial=0) < 0
+            or np.fmax.reduce(levels, None, initial=1) > 1
+        ):
             raise ValueError("q must lie between 0 and 1")
         return self._elementwise("ppf", self.law._ppf_within, levels)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 _LOOKS_NUMERIC = re.compile(r"[\s$€£'(+\u2212-]*[.,]?\d[\d\s.,'\u2019]*([eE][+-]?\d+)?[\s%$€£)]*")
 #: Commas come late because they also mark decimals, and spaces because they also part words.
 _DELIMITERS = "\t;|, "
-_LINES_SAMPLED = 300
 
 Record = tuple[int, list[str]]
 
@@ -29,8 +28,8 @@ def looks_numeric(cell: str) -> bool:
     return _LOOKS_NUMERIC.fullmatch(cell) is not None
 
 
-def find_layout(text: str, delimiter: str | None, decimal: str | None) -> Layout:
-    head = "\n".join(text.split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED])
+def find_layout(head: str, delimiter: str | None, decimal: str | None) -> Layout:
+    """`head` is the first lines of the file."""
     delimiter = delimiter or _likeliest_delimiter(head, decimal)
     records = _records(head, delimiter)
     patterns = Counter(tuple(map(looks_numeric, cells)) for _, cells in records)

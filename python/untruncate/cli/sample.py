@@ -5,16 +5,20 @@ import contextlib
 import csv
 import io
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from untruncate._arrays import Floats, Names, default_names
 from untruncate._files import replacing
+from untruncate._options import resolve_threads
 from untruncate.cli import options
 from untruncate.families import Gaussian, Law
 from untruncate.results import load
 from untruncate.sets import Everything, Set
 from untruncate.truncated import Truncated
+
+_BLOCK_ROWS = 4096
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.output
         else contextlib.nullcontext(sys.stdout.buffer) as file
     ):
-        _write_csv(file, names, draws)
+        _write_csv(file, names, draws, resolve_threads(arguments.n_threads))
 
 
 def _law_and_set(arguments: argparse.Namespace) -> tuple[Law, Set, Names]:
@@ -80,7 +84,7 @@ def _law_and_set(arguments: argparse.Namespace) -> tuple[Law, Set, Names]:
     return law, known or Everything(), default_names(law.dim)
 
 
-def _write_csv(file: BinaryIO, names: Names, rows: Floats) -> None:
+def _write_csv(file: BinaryIO, names: Names, rows: Floats, n_threads: int) -> None:
     import pyarrow
     import pyarrow.csv
 
@@ -90,5 +94,19 @@ def _write_csv(file: BinaryIO, names: Names, rows: Floats) -> None:
         "'" * name.lstrip().startswith(tuple("=+-@")) + name for name in names
     )
     file.write(header.getvalue().encode())
-    table = pyarrow.table(list(rows.T), names=[str(j) for j in range(len(names))])
-    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=False))
+
+    def as_text(first: int) -> Any:
+        # From buffers, because handing Arrow an array makes it import pandas.
+        columns = [
+            pyarrow.Array.from_buffers(pyarrow.float64(), len(own), [None, pyarrow.py_buffer(own)])
+            for own in rows[first : first + _BLOCK_ROWS].T.copy()
+        ]
+        block, text = pyarrow.RecordBatch.from_arrays(columns, names), pyarrow.BufferOutputStream()
+        pyarrow.csv.write_csv(block, text, pyarrow.csv.WriteOptions(include_header=False))
+        return text.getvalue()
+
+    starts = range(0, len(rows), _BLOCK_ROWS)
+    with ThreadPoolExecutor(n_threads) as pool:
+        # A few blocks at a time, so that a slow reader does not make the text pile up in memory.
+        for at in range(0, len(starts), 4 * n_threads):
+            file.writelines(pool.map(as_text, starts[at : at + 4 * n_threads]))

@@ -2,11 +2,12 @@
 
 import argparse
 import io
+import itertools
 import re
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from untruncate.cli.numbers import MISSING, decimal_mark
 if TYPE_CHECKING:
     import pandas as pd
 
+#: The layout is found from this many lines.
+_LINES_SAMPLED = 300
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -42,10 +45,10 @@ def read_table(arguments: argparse.Namespace) -> FileTable:
         if content.startswith(b"PAR1"):
             return _read_parquet(content)
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            return _read_text(_sheet_as_text(content, arguments.sheet), "\t", arguments.decimal)
-        text = io.TextIOWrapper(io.BytesIO(content), encoding=arguments.encoding).read()
+            sheet = io.StringIO(_sheet_as_text(content, arguments.sheet))
+            return _read_text(sheet, "\t", arguments.decimal)
         return _read_text(
-            text,
+            io.TextIOWrapper(io.BytesIO(content), encoding=arguments.encoding),
             arguments.delimiter and arguments.delimiter.replace("\\t", "\t"),
             arguments.decimal,
         )
@@ -88,19 +91,34 @@ def _sheet_as_text(content: bytes, sheet: str | None) -> str:
     return sheets[sheet].to_csv(sep="\t", header=False, index=False)
 
 
-def _read_text(text: str, delimiter: str | None, decimal: str | None) -> FileTable:
-    import pandas as pd
-
+def _without_nul(text: str) -> str:
     if "\0" in text:
         raise UnicodeError("it holds NUL characters")
-    layout = find_layout(text, delimiter, decimal)
+    return text
+
+
+class _Resumed(io.TextIOBase):
+    """Some text and then the rest of a stream, so that a long file is never copied whole."""
+
+    def __init__(self, start: str, rest: TextIO) -> None:
+        self._start, self._rest = start, rest
+
+    def read(self, size: int | None = -1) -> str:
+        start, self._start = self._start, ""
+        return start + _without_nul(self._rest.read(-1 if size is None else size))
+
+
+def _read_text(stream: TextIO, delimiter: str | None, decimal: str | None) -> FileTable:
+    import pandas as pd
+
+    head = list(itertools.islice(stream, _LINES_SAMPLED))
+    layout = find_layout(_without_nul("".join(head)), delimiter, decimal)
     decimal = decimal or decimal_mark(
         (cell for row in layout.rows for cell in row), layout.delimiter
     )
     named = layout.names or list(default_names(len(layout.rows[0])))
     if repeated := [name for name in named if name and named.count(name) > 1]:
         raise ValueError(f"more than one column is named {repeated[0]!r}")
-    body = text.encode().split(b"\n", layout.skipped)[-1]
     width = max(len(named), *map(len, layout.rows))
     options: dict[str, Any] = {
         "decimal": decimal,
@@ -112,7 +130,7 @@ def _read_text(text: str, delimiter: str | None, decimal: str | None) -> FileTab
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         # Blank lines in place of the header keep the line numbers of the parser's messages right.
         frame = pd.read_csv(
-            io.BytesIO(b"\n" * layout.skipped + body),
+            _Resumed("\n" * layout.skipped + "".join(head[layout.skipped :]), stream),
             sep=layout.delimiter,
             names=range(width),
             **options,
