@@ -387,6 +387,12 @@ class PsgdOptions:
         arg0: collections.abc.Callable[[numpy.typing.NDArray[typing.Any]], numpy.typing.ArrayLike],
     ) -> None: ...
 
+def centred_product(
+    rows: numpy.typing.NDArray[typing.Any],
+    centre: numpy.typing.ArrayLike,
+    slopes: numpy.typing.ArrayLike,
+    n_threads: typing.SupportsIndex,
+) -> numpy.typing.NDArray[typing.Any]: ...
 def count_monomials(arg0: typing.SupportsIndex, arg1: typing.SupportsIndex) -> float: ...
 def count_strays(
     lowest: numpy.typing.ArrayLike, n: typing.SupportsIndex, step: typing.SupportsFloat

@@ -6,7 +6,14 @@ import numpy as np
 
 from untruncate._arrays import Bools
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
-from untruncate.regression.edges import Edge, Trial, inside, log_masses, restricted
+from untruncate.regression.edges import (
+    Edge,
+    Trial,
+    inside,
+    log_masses,
+    log_masses_by_depth,
+    restricted,
+)
 from untruncate.regression.likelihood import (
     Model,
     Rows,
@@ -16,16 +23,16 @@ from untruncate.regression.likelihood import (
 _SKEW_ROWS = 20_000
 
 
-def edge_penalty(edge: Edge, n: int) -> float:
+def edge_penalty(n_params: int, n: int) -> float:
     """With no edge at all, each free coefficient of a hull's facet still gains about one."""
-    return 2 + edge.n_params * max(np.log(n) / 2, 3)
+    return 2 + n_params * max(np.log(n) / 2, 3)
 
 
 def judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
     """Strays count as rows that had a small, constant chance of passing."""
     kept = inside(edges, rows)
     sums = restricted(edges, rows, kept).sums(model)
-    score = sums.loglik - sum(edge_penalty(edge, len(rows)) for edge in edges)
+    score = sums.loglik - sum(edge_penalty(edge.n_params, len(rows)) for edge in edges)
     if not kept.all():
         strays = rows.take(~kept)
         leak = np.clip(len(strays) / max(sums.population - sums.weight, 1e-9), 1e-6, 1)
@@ -33,6 +40,19 @@ def judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
         score += strays.unlimited().sums(model).loglik - len(strays)
         score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
     return Trial(edges, model, score)
+
+
+def could_end_at_a_limit(trial: Trial, rows: Rows, side: int) -> bool:
+    """Whether, beyond one of the outermost responses, the model expects far more than there are."""
+    ranks = np.unique(np.append(np.geomspace(1, 0.02 * len(rows) + 4, 12).astype(np.intp), 0))
+    ranks = ranks[ranks < len(rows)]
+    outermost = np.sort(np.partition(side * rows.response, ranks[-1])[: ranks[-1] + 1])[ranks]
+    edge, some = Edge(side, 0.0, np.empty(0), 0), rows.thinned(2000)
+    depths = np.append(outermost[0] - 100 * trial.model.sigma, outermost)
+    logs = log_masses_by_depth(edge, trial.edges, some, trial.model, depths)
+    logs = logs[:, np.isfinite(logs[0])]
+    beyond = -np.expm1(logs[1:] - logs[0]).sum(axis=1) * len(rows) / len(some)
+    return bool((beyond > 2 + 2 * ranks).any())
 
 
 def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
@@ -52,8 +72,8 @@ def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
 def starts_abruptly(edge: Edge, rows: Rows) -> bool:
     """Like `beats_skew`, for an edge within which no model fits."""
     depth = edge.depth(rows.thinned(_SKEW_ROWS))
-    depth = depth[depth >= 0]
-    return abrupt_start_gain(depth) - edge_penalty(edge, len(rows)) > gradual_start_gain(depth)
+    depth, penalty = depth[depth >= 0], edge_penalty(edge.n_params, len(rows))
+    return abrupt_start_gain(depth) - penalty > gradual_start_gain(depth)
 
 
 def is_sharp(trial: Trial, rows: Rows) -> bool:
@@ -78,8 +98,7 @@ def _expected_within(
 ) -> float:
     """How many of the rows, all inside the edges, the model puts nearer than `reach` to `edge`."""
     some = rows.thinned(8000)
-    log_shares = log_masses((*others, edge.moved(reach)), some, model)
-    wholes = log_masses((*others, edge), some, model)
+    wholes, log_shares = log_masses_by_depth(edge, tuple(others), some, model, np.array([0, reach]))
     possible = np.isfinite(wholes)
     shares = -np.expm1(log_shares[possible] - wholes[possible])
     return float(len(rows) * shares.sum() / max(len(shares), 1))

@@ -36,6 +36,8 @@ class Edge:
     def at(self, rows: Rows) -> Floats:
         if not self.slopes.any():
             return np.array([self.offset])
+        if self.degree == 1:
+            return self.offset + rows.along(self.slopes)
         return self.offset + edge_terms(rows, self.degree) @ self.slopes
 
     def depth(self, rows: Rows) -> Floats:
@@ -111,6 +113,20 @@ def _curved(edge: Edge, rows: Rows) -> PolynomialSet:
 def limits_as_box(lower: float, upper: float, n_covariates: int) -> Box:
     anything = np.full(n_covariates, np.inf)
     return Box(np.append(-anything, lower), np.append(anything, upper))
+
+
+def log_masses_by_depth(
+    edge: Edge, others: tuple[Edge, ...], rows: Rows, model: Model, depths: Floats
+) -> Floats:
+    """`log_masses` with `edge` moved inward by each of `depths`, a row for each."""
+    (lower, upper), means = limits_of(others, rows), rows.fitted(model)
+    moved = edge.at(rows) + edge.side * depths[:, None]
+    each = np.broadcast_arrays(lower.T, upper.T, moved, means)
+    lower, upper, moved, means = (values.reshape(-1, 1) for values in each)
+    ends = (np.maximum(lower, moved), upper) if edge.side > 0 else (lower, np.minimum(upper, moved))
+    limited = rows.limited(*ends)
+    logs = within_limits(limited.lower, limited.upper, means[:, 0], model.sigma)[0]
+    return logs.reshape(len(depths), -1)
 
 
 def log_masses(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Floats:

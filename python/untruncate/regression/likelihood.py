@@ -104,7 +104,11 @@ class Rows:
         """The population's mean response at each row."""
         slopes = model.coefficients[self.intercept :]
         level = self.centre[-1] + (model.coefficients[0] if self.intercept else 0)
-        return (self.covariates - self.centre[:-1]) @ slopes + level
+        return self.along(slopes) + level
+
+    def along(self, slopes: Floats) -> Floats:
+        """The centred covariates times `slopes`."""
+        return core.centred_product(self.covariates, self.centre[:-1], slopes, self.n_threads)
 
     def _arguments(self, model: Model) -> tuple[Any, ...]:
         weights = np.empty((0, 1)) if self.weights is None else self.weights[:, None]
