@@ -1,4 +1,5 @@
 #include <untruncate/families/family.hpp>
+#include <untruncate/math/linear.hpp>
 #include <untruncate/math/moments.hpp>
 
 #include "common.hpp"
@@ -26,6 +27,12 @@ void bind_moments(py::module_& module) {
       [](const Rows& rows, const ConstArray& weights, const Eigen::Ref<const Mask>& keep,
          int n_threads) { return moments_of(rows, weights, keep, interruptible(n_threads)); },
       "rows"_a, "weights"_a, "keep"_a, "n_threads"_a, WithoutGil());
+  module.def(
+      "transform_rows",
+      [](const Rows& rows, const Vector& centre, const Matrix& map, MatrixOut out, int n_threads) {
+        transform_rows(rows, centre, map, out, interruptible(n_threads));
+      },
+      "rows"_a, "centre"_a, "map"_a, "out"_a, "n_threads"_a, WithoutGil());
 
   py::class_<Family, std::shared_ptr<Family>>(module, "Family")
       .def_property_readonly("dim", &Family::dim)

@@ -65,12 +65,6 @@ void bind_regression(py::module_& module) {
     return std::tuple(fit.model.coefficients, fit.model.sigma, pack_sums(fit.sums));
   });
   module.def(
-      "centred_product",
-      [](const Rows& rows, const Vector& centre, const Vector& slopes, int n_threads) {
-        return centred_product(rows, centre, slopes, interruptible(n_threads));
-      },
-      "rows"_a, "centre"_a, "slopes"_a, "n_threads"_a, WithoutGil());
-  module.def(
       "normal_rows",
       [](const Rows& lower, const Rows& upper) {
         require(lower.rows() == upper.rows() && lower.cols() == upper.cols(),

@@ -51,6 +51,14 @@ class Moments(NamedTuple):
         return Moments(*total.fields())
 
 
+def transformed(rows: Floats, centre: Floats, matrix: Floats, n_threads: int = 1) -> Floats:
+    """`(rows - centre) @ matrix`, column-major, with no other copy of the rows."""
+    out = np.empty((len(rows), matrix.shape[1]), order="F")
+    if len(rows):
+        core.transform_rows(rows, centre, matrix.T, out, n_threads)
+    return out
+
+
 class Split(NamedTuple):
     """A sample divided by a survival set and a working set inside it."""
 

@@ -115,3 +115,14 @@ def test_auto_keeps_a_faint_face_opposite_a_strong_one(seed):
     fit = ut.fit(rows)
     assert isinstance(fit.survival_set, ut.Box)
     assert gap_in_errors(fit, ut.fit(rows, within=truth)) < 0.6  # Without a face it is over 3.
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_halfspace_is_settled_in_stages_on_a_very_long_table(order):
+    cut = ut.Halfspace([1, -2], 0.3)
+    rows = ut.Truncated(ut.Gaussian([0, 0]), cut).sample(1_400_000, rng=0)
+    rows[::1000] = np.random.default_rng(0).normal(size=(1400, 2))
+    fit = ut.fit(np.asarray(rows, order=order), within="halfspace")
+    # A row's spacing at the edge is about 1e-6, so all but a few are on their true side.
+    assert np.sum(fit.survival_set.contains(rows) != cut.contains(rows)) < 20
+    assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4

@@ -387,12 +387,6 @@ class PsgdOptions:
         arg0: collections.abc.Callable[[numpy.typing.NDArray[typing.Any]], numpy.typing.ArrayLike],
     ) -> None: ...
 
-def centred_product(
-    rows: numpy.typing.NDArray[typing.Any],
-    centre: numpy.typing.ArrayLike,
-    slopes: numpy.typing.ArrayLike,
-    n_threads: typing.SupportsIndex,
-) -> numpy.typing.NDArray[typing.Any]: ...
 def count_monomials(arg0: typing.SupportsIndex, arg1: typing.SupportsIndex) -> float: ...
 def count_strays(
     lowest: numpy.typing.ArrayLike, n: typing.SupportsIndex, step: typing.SupportsFloat
@@ -641,6 +635,13 @@ def shape_misfit(
 def spread_rows(
     rows: numpy.typing.NDArray[typing.Any], most: typing.SupportsIndex
 ) -> numpy.typing.NDArray[typing.Any]: ...
+def transform_rows(
+    rows: numpy.typing.NDArray[typing.Any],
+    centre: numpy.typing.ArrayLike,
+    map: numpy.typing.ArrayLike,
+    out: numpy.typing.NDArray[typing.Any],
+    n_threads: typing.SupportsIndex,
+) -> None: ...
 
 MAX_L1_TERMS: int = 3100
 STRAY_COST: float = 7.0

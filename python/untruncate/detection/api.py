@@ -29,6 +29,7 @@ from untruncate.detection.result import Detection
 from untruncate.detection.sums import Sums, outline_of
 from untruncate.detection.witness import affordable_terms
 from untruncate.families import Gaussian
+from untruncate.sample import Moments
 from untruncate.screening import require_spread
 
 
@@ -81,13 +82,14 @@ def detect(
     table = read_rows(X, nan_policy)
     if background is None:
         return _against_some_gaussian(table, degree, robust, settings)
-    sample = read_sample(table, background, degree, robust=robust)
+    sample = read_sample(table, background, degree, robust=robust, n_threads=settings.n_threads)
     laws = sample.background
     limits = laws.per_column(lambda law: law.central_range(WILD_CHANCE / sample.rows.size))
+    ends = sample.origin + sample.unit * np.transpose(limits)
     continuous = np.array([law.kind != "discrete" for law in laws.marginals])
 
     def find_causes() -> tuple[Cause, ...]:
-        wild = None if robust else cells_beyond(sample.columns, *np.transpose(limits))
+        wild = None if robust else cells_beyond(sample.columns, *ends)
         return likely_causes(table, continuous, wild)
 
     if settings.n_threads == 1 or sample.rows.size < 10**6:
@@ -114,14 +116,15 @@ def statistic(
     It is 0 for a degree that has no features. `route` may force "features", "product", or where
     the background allows it "gaussian" or "cube"; all give the same scores.
     """
-    sample = read_sample(read_rows(X, nan_policy), background, degree, robust=robust)
+    table, threads = read_rows(X, nan_policy), resolve_threads(n_threads)
+    sample = read_sample(table, background, degree, robust=robust, n_threads=threads)
     laws, n_rows = sample.background, len(sample.rows)
     allowed = dict.fromkeys(["auto", "features", "product", laws.pair_route().name])
     forced = core.detect.Route.__members__.get(one_of("route", route, allowed))
     native = (
         laws.statistic(n_rows) if forced is None else core.detect.Statistic(laws.basis(), forced)
     )
-    scores = native.standardise(native.pair_sums(sample.rows, resolve_threads(n_threads)), n_rows)
+    scores = native.standardise(native.pair_sums(sample.rows, threads), n_rows)
     require_finite(scores)
     return scores
 
@@ -161,7 +164,8 @@ def _against_some_gaussian(
     if robust and wild is not None:
         left_out = tuple(np.flatnonzero(wild.any(axis=1)).tolist())
         table, wild = replace(table, values=np.delete(table.values, left_out, axis=0)), None
-    sample = read_sample(table, _moment_matched(table), degree, fitted=True)
+    law = _moment_matched(table, settings.n_threads)
+    sample = read_sample(table, law, degree, fitted=True, n_threads=settings.n_threads)
     return replace(
         _test(sample, settings),
         causes=likely_causes(table, np.ones(len(table.names), dtype=bool), wild),
@@ -170,20 +174,16 @@ def _against_some_gaussian(
     )
 
 
-def _moment_matched(table: Table) -> Gaussian:
+def _moment_matched(table: Table, n_threads: int) -> Gaussian:
     n_rows, dim = table.values.shape
     if n_rows < dim + 3:
         raise ValueError(
             f"X needs at least {dim + 3} rows to test {dim} columns against an unknown Gaussian, "
             f"but has {n_rows}; give a background or a reference"
         )
-    centred = table.values - table.values[0]
-    shift = centred.mean(axis=0)
-    centred -= shift
-    with np.errstate(over="ignore", invalid="ignore"):
-        cov = centred.T @ centred / n_rows
-    require_finite(cov)
-    sd = np.sqrt(cov.diagonal())
+    moments = Moments.of(table.values, n_threads=n_threads)
+    require_finite(cov := moments.cov)
+    sd = np.sqrt(cov.diagonal()) * (moments.min < moments.max)
     if sd.min() == 0:
         raise ValueError(f"column {table.names[sd.argmin()]!r} of X is constant")
     lost = 1 - symmetric_power(cov / sd / sd[:, None], 0).diagonal()
@@ -191,4 +191,4 @@ def _moment_matched(table: Table) -> Gaussian:
         raise ValueError(
             f"column {table.names[lost.argmax()]!r} of X is a linear function of others"
         )
-    return Gaussian(table.values[0] + shift, cov)
+    return Gaussian(moments.mean, cov)

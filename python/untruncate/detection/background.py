@@ -14,6 +14,7 @@ from untruncate._options import whole_number
 from untruncate.detection.columns import Column, as_column
 from untruncate.detection.marginals import MAX_DEGREE, Marginal
 from untruncate.families import Gaussian
+from untruncate.sample import transformed
 
 DEFAULT_DEGREE = 4
 
@@ -85,6 +86,9 @@ class Observed:
     rows: Floats
     #: The columns whose tails are checked: `rows` with the correlations left in.
     columns: Floats
+    #: Each of `columns` has the law of its marginal once it is less `origin` and over `unit`.
+    origin: Floats | float = 0.0
+    unit: Floats | float = 1.0
 
 
 def read_rows(X: Any, nan_policy: str = "raise", argument: str = "X", minimum: int = 2) -> Table:
@@ -105,13 +109,19 @@ def check_degree(degree: int | None, default: int = DEFAULT_DEGREE) -> int:
 
 
 def read_sample(
-    table: Table, law: Any, degree: int | None, *, robust: bool = False, fitted: bool = False
+    table: Table,
+    law: Any,
+    degree: int | None,
+    *,
+    robust: bool = False,
+    fitted: bool = False,
+    n_threads: int = 1,
 ) -> Observed:
     """Checks the rows against the support of `law` and puts them in its terms."""
     if hasattr(law, "cov_object"):
         law = Gaussian(law.mean, law.cov)
     if isinstance(law, Gaussian):
-        return _gaussian_sample(table, law, degree, robust, fitted)
+        return _gaussian_sample(table, law, degree, robust, fitted, n_threads)
     if fitted:
         raise TypeError("fitted=True needs a ut.Gaussian as the background")
     columns = _columns(law, table.names, robust)
@@ -128,16 +138,15 @@ def read_sample(
 
 
 def _gaussian_sample(
-    table: Table, law: Gaussian, degree: int | None, robust: bool, fitted: bool
+    table: Table, law: Gaussian, degree: int | None, robust: bool, fitted: bool, n_threads: int
 ) -> Observed:
     dim = len(table.names)
     if len(law.mean) != dim:
         raise ValueError(f"background has dimension {len(law.mean)}, but X has {dim} columns")
     sd = np.sqrt(law.cov.diagonal())
     correlation = law.cov / sd / sd[:, None]
-    columns = table.values - law.mean
-    columns /= sd
-    white = replace(table, values=columns @ symmetric_power(correlation, -0.5))
+    whitener = symmetric_power(correlation, -0.5) / sd[:, None]
+    white = replace(table, values=transformed(table.values, law.mean, whitener, n_threads))
     sample = read_sample(white, "gaussian", degree, robust=robust)
     label = "a Gaussian of unknown mean and covariance" if fitted else "the given Gaussian"
     background = replace(sample.background, label=label, fitted=fitted)
@@ -148,9 +157,8 @@ def _gaussian_sample(
         )
     if robust:
         return replace(sample, background=background)
-    return Observed(
-        replace(background, mixing=symmetric_power(correlation, 0.5)), sample.rows, columns
-    )
+    mixed = replace(background, mixing=symmetric_power(correlation, 0.5))
+    return Observed(mixed, sample.rows, table.values, law.mean, sd)
 
 
 def _columns(law: Any, names: Names, robust: bool) -> list[Column]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats, Ints, Names
 from untruncate._data import Table
+from untruncate.sets import Box
 
 #: A column's distinct values, and how often each occurs.
 _Levels = tuple[Floats, Ints]
@@ -50,6 +51,8 @@ def likely_causes(table: Table, continuous: Bools, wild: Bools | None) -> tuple[
 
 def cells_beyond(values: Floats, low: Floats, high: Floats) -> Bools | None:
     """The cells outside their column's limits, if there are any and they are a small minority."""
+    if (low < high).all() and Box(low, high).native(len(low)).contains(values, 1).all():
+        return None
     wild = (values < low) | (values > high)
     return wild if 0 < np.count_nonzero(wild) <= max(len(values) / 20, 1) else None
 

@@ -48,9 +48,11 @@ class Sums:
         """
         if fitted and robust:
             raise ValueError("robust=True needs a stated background when rows come in chunks")
-        table = read_rows(X, nan_policy, minimum=0)
-        sample = read_sample(table, background, degree, robust=robust, fitted=fitted)
-        return cls.of_sample(sample, resolve_threads(n_threads))
+        table, threads = read_rows(X, nan_policy, minimum=0), resolve_threads(n_threads)
+        sample = read_sample(
+            table, background, degree, robust=robust, fitted=fitted, n_threads=threads
+        )
+        return cls.of_sample(sample, threads)
 
     @classmethod
     def of_sample(cls, sample: Observed, n_threads: int) -> "Sums":
@@ -118,5 +120,6 @@ def outline_of(sample: Observed, n_threads: int) -> Any:
     outline = core.detect.outline_of(sample.rows, basis, n_threads)
     if sample.columns is sample.rows:
         return outline
-    extremes = core.detect.outline_of(sample.columns, basis, n_threads).fields()[:3]
-    return core.detect.Outline(*extremes, *outline.fields()[3:])
+    count, *extremes = core.detect.outline_of(sample.columns, basis, n_threads).fields()[:3]
+    low, high = ((end - sample.origin) / sample.unit for end in extremes)
+    return core.detect.Outline(count, low, high, *outline.fields()[3:])

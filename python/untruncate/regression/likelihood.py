@@ -10,6 +10,7 @@ from untruncate._arrays import Floats, Names
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.rounding import between_cells
+from untruncate.sample import transformed
 
 #: Rows in the subsample whose fit starts that of a much longer table.
 _PILOT_ROWS = 5000
@@ -108,7 +109,7 @@ class Rows:
 
     def along(self, slopes: Floats) -> Floats:
         """The centred covariates times `slopes`."""
-        return core.centred_product(self.covariates, self.centre[:-1], slopes, self.n_threads)
+        return transformed(self.covariates, self.centre[:-1], slopes[:, None], self.n_threads)[:, 0]
 
     def _arguments(self, model: Model) -> tuple[Any, ...]:
         weights = np.empty((0, 1)) if self.weights is None else self.weights[:, None]

@@ -115,18 +115,21 @@ class EdgeAnnealer {
 };
 
 /// The rows with normal . x <= reach.
-inline Indices rows_below(const Rows& rows, const Vector& normal, double reach,
-                          const Execution& execution) {
-  const auto collect = [&](Indices& part, Index first, MatrixOut block) {
+inline Matrix rows_below(const Rows& rows, const Vector& normal, double reach,
+                         const Execution& execution) {
+  using Values = std::vector<double>;
+  const auto collect = [&](Values& part, Index, MatrixOut block) {
     const Vector heights = block * normal;
     for (Index i = 0; i < block.rows(); ++i) {
-      if (heights[i] <= reach) part.push_back(first + i);
+      for (Index j = 0; heights[i] <= reach && j < block.cols(); ++j) part.push_back(block(i, j));
     }
   };
-  return reduce_blocks(rows, execution, Indices(), collect,
-                       [](Indices& total, const Indices& part) {
-                         total.insert(total.end(), part.begin(), part.end());
-                       });
+  const Values found =
+      reduce_blocks(rows, execution, Values(), collect, [](Values& total, const Values& part) {
+        total.insert(total.end(), part.begin(), part.end());
+      });
+  const auto count = static_cast<Index>(found.size()) / rows.cols();
+  return Matrix::Map(found.data(), rows.cols(), count).transpose();
 }
 
 inline double value_at_rank(Vector values, Index rank) {
@@ -148,28 +151,32 @@ inline LearnedHalfspace learn_halfspace(const Rows& rows, const Moments& moments
   require(n > 2 * dim + 4,
           "too few rows to learn a halfspace: more than twice the columns plus four are needed");
   const Matrix root = cholesky(moments.cov()), whitener = invert_lower(root);
-  const auto whiten = [&](Matrix points) {
+  const auto whiten = [&](const Matrix& points) {
     Matrix z(points.rows(), dim);
-    points.rowwise() -= moments.mean.transpose();
-    apply_affine(points, whitener, Vector::Zero(dim), z);
+    transform_rows(points, moments.mean, whitener, z, execution);
     return z;
   };
   Matrix z = whiten(spread_rows(rows, std::max<Index>(20000, std::min(1500 * dim, n / 6))));
   const Vector guess = start.size() > 0 ? Vector((root.transpose() * start).normalized())
                                         : detail::skew_direction(z);
-  const double scale = static_cast<double>(n) / z.rows(), sharpest = 0.3;
+  const auto sharpest = [&](Index size) { return size < n ? 2.0 * dim + 10 : 0.3; };
+  Index size = z.rows();
   detail::EdgeAnnealer annealer(z, guess);
-  const double pressure =
-      annealer.anneal(first_share * z.rows(), scale > 1 ? 2.0 * dim + 10 : sharpest, execution);
-  if (scale > 1) {
-    // Settle on all rows, of which only those near the edge matter.
-    const auto wanted = static_cast<Index>(edge_window(n) / scale + 14 * pressure + 100);
+  double pressure = annealer.anneal(first_share * size, sharpest(size), execution);
+  // Settle on every sixteenth row of a very long table, and then on all. Of those, only the ones
+  // near the edge matter.
+  while (size < n) {
+    const Index stride = n > 64 * size ? 16 : 1;
+    const Eigen::Map<const Matrix, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>> more(
+        rows.data(), n / stride, dim, {rows.outerStride(), stride * rows.innerStride()});
+    const double scale = static_cast<double>(more.rows()) / size;
+    const auto wanted = static_cast<Index>(edge_window(n) * size / n + 14 * pressure + 100);
     const Vector normal = whitener.transpose() * annealer.normal();
     const double reach =
         detail::value_at_rank(z * annealer.normal(), wanted) + normal.dot(moments.mean);
-    z = whiten(rows(detail::rows_below(rows, normal, reach, execution), Eigen::all));
+    z = whiten(detail::rows_below(more, normal, reach, execution));
     annealer.replace_rows(z);
-    annealer.anneal(pressure * scale, sharpest, execution);
+    pressure = annealer.anneal(pressure * scale, sharpest(size = more.rows()), execution);
   }
   const Vector heights = z * annealer.normal();
   std::vector<double> lowest(heights.data(), heights.data() + heights.size());

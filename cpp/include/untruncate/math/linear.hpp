@@ -2,8 +2,8 @@
 
 #include <Eigen/Cholesky>
 
+#include "untruncate/core/blocks.hpp"
 #include "untruncate/core/errors.hpp"
-#include "untruncate/core/types.hpp"
 
 namespace untruncate {
 
@@ -92,6 +92,19 @@ inline void apply_affine(const Block& points, const Matrix& map, const Vector& s
   Index row = sweep(std::integral_constant<int, kTile>(), 0);
   row = sweep(std::integral_constant<int, kPacket>(), row);
   sweep(std::integral_constant<int, 1>(), row);
+}
+
+/// out = (rows - centre) * map'. Centring first keeps the digits of columns that lie far from zero.
+inline void transform_rows(const Rows& rows, const Vector& centre, const Matrix& map, MatrixOut out,
+                           const Execution& execution = Execution()) {
+  require(centre.size() == rows.cols() && map.cols() == rows.cols() && out.rows() == rows.rows() &&
+              out.cols() == map.rows(),
+          "the rows, the centre, the map and the output differ in size");
+  const Vector no_shift = Vector::Zero(map.rows());
+  for_each_block(rows, execution, [&](Index first, MatrixOut block) {
+    for (Index j = 0; j < block.cols(); ++j) block.col(j).array() -= centre[j];
+    apply_affine(block, map, no_shift, out.middleRows(first, block.rows()));
+  });
 }
 
 }  // namespace untruncate

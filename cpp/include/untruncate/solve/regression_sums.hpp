@@ -224,19 +224,6 @@ inline RegressionSums regression_sums(const RegressionRows& rows, const LinearMo
   return sums;
 }
 
-/// (rows - centre) * slopes. Centring first keeps the digits of columns that lie far from zero.
-inline Array centred_product(const Rows& rows, const Vector& centre, const Vector& slopes,
-                             const Execution& execution = Execution()) {
-  require(centre.size() == rows.cols() && slopes.size() == rows.cols(),
-          "the rows, the centre and the slopes differ in dimension");
-  Array products = Array::Zero(rows.rows());
-  for_each_block(rows, execution, [&](Index first, MatrixOut block) {
-    for (Index j = 0; j < block.cols(); ++j)
-      products.segment(first, block.rows()) += slopes[j] * (block.col(j).array() - centre[j]);
-  });
-  return products;
-}
-
 /// Each row's term of `RegressionSums::score`, before weighting.
 inline Matrix regression_scores(const RegressionRows& rows, const LinearModel& model,
                                 const Execution& execution = Execution()) {
