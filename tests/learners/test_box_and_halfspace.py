@@ -126,3 +126,12 @@ def test_a_halfspace_is_settled_in_stages_on_a_very_long_table(order):
     # A row's spacing at the edge is about 1e-6, so all but a few are on their true side.
     assert np.sum(fit.survival_set.contains(rows) != cut.contains(rows)) < 20
     assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4
+
+
+@pytest.mark.parametrize("within", ["box", "halfspace", "auto"])
+def test_strays_may_outnumber_the_rows_near_the_edge(within):
+    cut = ut.Halfspace([1, 0 if within == "box" else -2], 0.3)
+    rows = ut.Truncated(ut.Gaussian([0, 0]), cut).sample(200_000, rng=0)
+    rows[:1600] = np.random.default_rng(0).normal(size=(1600, 2))
+    # A stray within a few rows' spacing of the edge cannot be told from a survivor.
+    assert abs(len(ut.fit(rows, within=within).strays) - (~cut.contains(rows)).sum()) < 10

@@ -20,7 +20,7 @@ from untruncate.regression.edge_placing import EdgePlacer
 from untruncate.regression.edges import Trial, restricted
 from untruncate.regression.likelihood import Model, Rows, fit_rows, maximise
 
-_SEARCH_ROWS, _CHECKED_ROWS = 8000, 50_000
+_SEARCH_ROWS, _CHECKED_ROWS = 8000, 200_000
 
 
 def learn_edges(
@@ -69,7 +69,8 @@ class _Room:
         needed = edge_penalty(size, len(self._rows)) * len(self._checked) / len(self._rows)
         # A missing edge adds a tenth or more of its gain to the check's chi-square; this is the
         # p-value of half that.
-        level = np.clip(np.exp(-needed / 40), 1e-3, 0.1 if trial.edges and needed > 20 else 1)
+        costly = len(self._rows) > _SEARCH_ROWS
+        level = np.clip(np.exp(-needed / 40), 1e-3, 0.1 if trial.edges and costly else 1)
         return bool(self._pvalues[trial.score] < level)
 
 

@@ -67,8 +67,8 @@ class EdgeAnnealer {
     const Index outside = (all_heights.array() < offset_).count();
     const Index n =
         std::min(z_.rows(), outside + static_cast<Index>(14 * pressure) + 30 * dim + 200);
-    const Index first =
-        std::min(offset_ > -kInfinity ? outside : static_cast<Index>(pressure / 2), n / 2);
+    const Index first = std::min(offset_ > -kInfinity ? outside : static_cast<Index>(pressure / 2),
+                                 std::max(n / 2, n - 30 * dim - 200));
     const Index band =
         std::min(std::max(static_cast<Index>(2 * pressure), 4 * dim + 30), (n - first) / 2);
     const Index central = std::min(n - 1, first + std::max(3 * band, 20 * dim));

@@ -124,9 +124,17 @@ class Monomials {
     }
   }
 
-  /// The same for plain monomials.
+  /// The same for plain monomials. Here a run of terms shares one earlier term and takes the last
+  /// factor from `points`, so that on long columns both are still in cache.
   void expand(const Block& points, MatrixOut out) const {
-    expand(points, Recurrence::powers(dim_, degree()), out);
+    out.col(0).setOnes();
+    Indices last_column{0};
+    for (Index stem = 0, index = 1; index < out.cols(); ++stem) {
+      for (Index j = last_column[stem]; j < dim_ && index < out.cols(); ++j, ++index) {
+        out.col(index) = out.col(stem).cwiseProduct(points.col(j));
+        last_column.push_back(j);
+      }
+    }
   }
 
  private:
