@@ -105,3 +105,29 @@ def test_macdonell_cut_by_an_unknown_box(data_dir, rule):
         np.linalg.norm((mean - whole.mean()) / whole.std()) for mean in (kept.mean(), fit.mean)
     )
     assert after < 0.5 * before
+
+
+@pytest.mark.parametrize("within", ["box", "halfspace", "auto"])
+def test_strays_on_a_coarse_grid_do_not_hide_the_edge(within):
+    values = np.round(np.random.default_rng(0).normal(size=2_000_000) / 0.35) * 0.35
+    recorded = values[(values > 1.2) | (np.arange(len(values)) < 250)]
+    fit = ut.fit(np.append(recorded, -999), within=within)
+    assert abs(fit.mean[0]) < 4 * fit.stderr.iloc[0] and len(fit.strays) > 200
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_box_cut_before_coarse_rounding_stays_a_box(seed):
+    population = np.random.default_rng(seed).normal(size=(20_000, 2))
+    fit = ut.fit(np.round(population[(population > 0.45).all(axis=1)] / 0.4) * 0.4)
+    assert isinstance(fit.survival_set, ut.Box)
+    assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("filled", [0.15, 0.4, 0.7])
+def test_auto_finds_a_cut_before_rounding_however_full_its_cell(filled, side):
+    population = np.random.default_rng(1).normal(size=(30_000, 2))
+    kept = population[side * population[:, 0] > (2.5 - filled) * 0.2]
+    fit = ut.fit(np.round(kept / 0.2) * 0.2)
+    assert isinstance(fit.survival_set, ut.Box)
+    assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4

@@ -143,7 +143,9 @@ def _start_of_wild(distances: Floats, rows: int) -> float:
     gaps = np.diff(np.log(tail), prepend=np.log(tail[0])) * np.arange(count, 0, -1)
     for first in np.flatnonzero(tail > np.maximum(_WILD_DISTANCE, _WILD_GAP * below)):
         usual, beyond = gaps[max(first - min(_TAIL_ROWS, rows // 10 + 1), 1) : first], tail[first:]
-        improbable = usual.size == 0 or gaps[first] > core.STRAY_COST * usual.mean()
+        # Strays can make a tail look heavy, but hardly heavy enough for a fiftyfold leap.
+        leap = usual.size == 0 or tail[first] > 50 * below[first]
+        improbable = leap or gaps[first] > core.STRAY_COST * usual.mean()
         few_codes = len(np.unique(beyond)) <= 3 and len(beyond) <= 0.2 * rows
         if improbable and (few_codes or len(beyond) <= max(0.02 * rows, 1)):
             return float(beyond[0])

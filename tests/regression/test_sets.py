@@ -172,6 +172,19 @@ def test_a_learned_edge_allows_for_rounding(cut, before_rounding):
     )
 
 
+@pytest.mark.parametrize("step", [0.06, 0.3])
+@pytest.mark.parametrize("filled", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("tilt", [0, 0.4])
+def test_a_cut_before_rounding_is_found_however_full_its_cell(tilt, filled, step):
+    Z = population(40_000, gaussian=False)
+    Z = Z[Z[:, -1] + tilt * Z[:, 2] >= (0.5 - filled) * step]
+    Z[:, -1] = np.round(Z[:, -1] / step) * step
+    reg = regress(Z)
+    assert_recovers(reg)
+    # A cell that is nearly empty may be taken for strays.
+    assert len(reg.strays) <= (0.01 * len(Z) if filled < 0.2 and not tilt else 2)
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e9)])
 def test_a_learned_edge_does_not_depend_on_units(scale, shift):
     Z = population(4000, gaussian=False)

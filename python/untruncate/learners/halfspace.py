@@ -29,7 +29,10 @@ class HalfspaceLearner(Learner):
             return gain - core.STRAY_COST * strays, plane
 
         if isinstance(family, GaussianFamily):
-            gain, learned = scored(*best_plane(sample, settings))
+            # On a line, a few strays can turn the skew around.
+            starts = [None] if sample.dim > 1 else [np.ones(1), -np.ones(1)]
+            planes = (scored(*best_plane(sample, settings, start)) for start in starts)
+            gain, learned = max(planes, key=itemgetter(0))
         else:
             gain, learned = _best_of_many(sample, family, settings, scored)
         count, dim = sample.values.shape

@@ -13,9 +13,6 @@ from untruncate.rounding import with_offsets
 from untruncate.sample import Sample
 from untruncate.sets import Box, Polytope, Set
 
-#: A fit absorbs much of a layer's shortfall, leaving about this share of its Poisson variance.
-_VARIANCE_LEFT = 0.4
-
 
 def settle_rounded_edges(
     learned: LearnedSet, sample: Sample, family: Family, settings: Settings
@@ -40,7 +37,7 @@ def settle_rounded_edges(
         inside = sample.within(working)
         try:
             law = family.fit_within(inside, working, rough).law
-            count = min(20 * len(inside.rows), 4_000_000 // sample.dim)
+            count = min(100 * len(inside.rows), 4_000_000 // sample.dim)
             draws = recorded_draws(law, working, sample.grid, count, settings)
         except EstimationError:
             break
@@ -48,7 +45,10 @@ def settle_rounded_edges(
         seen, expected = (
             (points @ normals.T < moved + layer).mean(axis=0) for points in (rows, draws)
         )
-        noise = np.sqrt(expected * (_VARIANCE_LEFT / len(rows) + 1 / len(draws)))
+        left = np.zeros(len(moved))
+        for face in np.flatnonzero(movable):
+            left[face] = _variance_left(draws[:20_000] @ normals[face], moved[face] + layer[face])
+        noise = np.sqrt(left / len(rows) + expected * (1 - expected) / len(draws))
         if not (thinned := movable & (seen < expected - 2.2 * noise)).any():
             break
         moved[thinned] += layer[thinned]
@@ -56,6 +56,13 @@ def settle_rounded_edges(
     return (
         learned if (moved == offsets).all() else dataclasses.replace(learned, working_set=working)
     )
+
+
+def _variance_left(heights: Floats, depth: float) -> float:
+    """Of a row's being in the first layer, once a fitted mean and variance have absorbed part."""
+    powers = np.vander((heights - heights.mean()) / (heights.std() or 1), 3)
+    first = (heights < depth).astype(np.float64)
+    return float(np.mean((first - powers @ np.linalg.lstsq(powers, first)[0]) ** 2))
 
 
 def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:

@@ -1,10 +1,12 @@
 """What the rows say about some edges: their score, their sharpness, and which rows to fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from untruncate._arrays import Bools
+from untruncate.errors import EstimationError
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.regression.edges import (
     Edge,
@@ -17,6 +19,7 @@ from untruncate.regression.edges import (
 from untruncate.regression.likelihood import (
     Model,
     Rows,
+    maximise,
 )
 
 #: Enough to tell a cut of one row in a thousand from skew.
@@ -58,7 +61,7 @@ def could_end_at_a_limit(trial: Trial, rows: Rows, side: int) -> bool:
 def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
     """Whether some edges explain the rows better than uncut, skewed noise about any nearby line."""
     some = rows.thinned(_SKEW_ROWS)
-    some = some.take(inside(trial.edges, some))
+    some = _unrounded(some.take(inside(trial.edges, some)))
     residuals, gains = some.response - some.fitted(plain.model), []
     for edge in trial.edges:
         # Under skewed noise the floor of the rows shows the slopes better than least squares does.
@@ -66,30 +69,62 @@ def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
             noise = (1 - share) * edge.side * residuals + share * edge.depth(some)
             widening = np.log(noise.std() / residuals.std())
             gains.append(gradual_start_gain(noise) / len(some) - widening)
-    return bool(trial.score - plain.score > len(rows) * max(gains))
+    score = trial.score
+    for number, edge in enumerate(trial.edges if rows.step else ()):
+        # What the edges would gain if a cut before rounding had left the first layer partly filled.
+        others = trial.edges[:number] + trial.edges[number + 1 :]
+        score += (
+            _shortfall(edge, others, rows.take(inside(trial.edges, rows)), trial.model) ** 2 / 2
+        )
+    return bool(score - plain.score > len(rows) * max(gains))
 
 
 def starts_abruptly(edge: Edge, rows: Rows) -> bool:
     """Like `beats_skew`, for an edge within which no model fits."""
-    depth = edge.depth(rows.thinned(_SKEW_ROWS))
-    depth, penalty = depth[depth >= 0], edge_penalty(edge.n_params, len(rows))
+    some = rows.thinned(_SKEW_ROWS)
+    depth = edge.depth(_unrounded(some.take(edge.depth(some) >= 0)))
+    penalty = edge_penalty(edge.n_params, len(rows))
     return abrupt_start_gain(depth) - penalty > gradual_start_gain(depth)
+
+
+def _unrounded(rows: Rows) -> Rows:
+    """Each response anywhere in its cell. A density can gain without bound on tied values."""
+    within_cell = np.random.default_rng(0).random(len(rows)) - 0.5
+    return replace(rows, response=rows.response + rows.step * within_cell)
 
 
 def is_sharp(trial: Trial, rows: Rows) -> bool:
     """Whether the rows stop abruptly at the last edge. A short tail of skewed noise only fades."""
     *others, edge = trial.edges
     rows = rows.take(inside(tuple(others), rows))
+    if _stops_at(edge, others, rows, trial.model):
+        return True
+    if not rows.step:
+        return False
+    # A cut that came before the rounding leaves a ramp, one step wide, on which the edge rests.
+    inner = edge.moved(0.999 * rows.step)
+    try:
+        model = maximise(restricted((*others, inner), rows).sums, trial.model, tolerance=1e-6)[0]
+    except EstimationError:
+        return False
     depth = edge.depth(rows)
+    return _stops_at(inner, others, rows.take(np.abs(depth) >= 0.999 * rows.step), model, ramp=2)
+
+
+def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp: int = 0) -> bool:
+    """Whether the rows are as dense just inside as the model says, and rare beyond `ramp` steps."""
+    depth, foot = edge.depth(rows), -ramp * rows.step
     within = depth[depth >= 0]
+    if len(within) < 2:
+        return False
     count = min(max(len(within) // 200, 15 + 3 * edge.n_params), len(within) // 2)
     reach = max(np.partition(within, count)[count], 1.01 * rows.step)
     near = (within <= reach).sum()
-    if ((depth < 0) & (depth >= -reach)).sum() > 0.1 * near:
+    if ((depth < foot) & (depth >= foot - reach)).sum() > 0.1 * near:
         return False
-    if reach < 0.03 * trial.model.sigma:
+    if reach < 0.03 * model.sigma:
         return True
-    expected = _expected_within(reach, edge, others, rows.take(depth >= 0), trial.model)
+    expected = _expected_within(reach, edge, others, rows.take(depth >= 0), model)
     return near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected)
 
 
@@ -102,6 +137,22 @@ def _expected_within(
     possible = np.isfinite(wholes)
     shares = -np.expm1(log_shares[possible] - wholes[possible])
     return float(len(rows) * shares.sum() / max(len(shares), 1))
+
+
+def _shortfall(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model) -> float:
+    """By how many standard deviations an edge's first layer of cells holds too few rows."""
+    expected = _expected_within(0.999 * rows.step, edge, others, rows, model)
+    seen = (edge.depth(rows) < 0.999 * rows.step).sum()
+    # The fit absorbs much of a shortfall, and more of it the more of the rows the layer holds.
+    variance = 0.4 * expected * (1 - expected / len(rows)) ** 4
+    return float(max(expected - seen, 0) / np.sqrt(max(variance, 1)))
+
+
+def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:
+    """A sloped edge rests partway up a ramp, but the rows below it there are not strays."""
+    depth = edge.depth(rows)
+    foot = depth.min(where=depth > -rows.step, initial=0) if edge.degree else 0
+    return edge.moved(1.000001 * foot)
 
 
 def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
@@ -117,8 +168,6 @@ def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
             kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
             continue
         others, layer = edges[:number] + edges[number + 1 :], depth < 0.999 * rows.step
-        expected = _expected_within(0.999 * rows.step, edge, others, rows.take(kept), trial.model)
-        # The fit absorbs much of a shortfall, leaving about 0.4 of its Poisson variance.
-        if layer.sum() < expected - 2.2 * np.sqrt(0.4 * expected):
+        if _shortfall(edge, others, rows.take(kept), trial.model) > 2.2:
             edges[number], kept = edge.moved(0.999 * rows.step), kept & ~layer
     return tuple(edges), kept

@@ -20,7 +20,7 @@ from untruncate.learners import (
 )
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
-from untruncate.regression.edge_evidence import working_rows
+from untruncate.regression.edge_evidence import at_foot_of_ramp, working_rows
 from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
@@ -154,11 +154,12 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     if len(kept) != len(rows):
         kept = inside(edges, rows)
     used = data.take(kept)
+    found = tuple(at_foot_of_ramp(edge, rows) for edge in trial.edges)
     outcome = in_limits(
-        used.limited(*limits_of(edges, used.rows)), edges_as_set(trial.edges, rows), options
+        used.limited(*limits_of(edges, used.rows)), edges_as_set(found, rows), options
     )
     outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
-    survivors = inside(trial.edges, rows)
+    survivors = inside(found, rows)
     n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
     factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
     solution = replace(outcome.solution, n_rows=n_rows, cov=factor * outcome.solution.cov)

@@ -29,7 +29,8 @@ inline Index count_strays(const std::vector<double>& lowest, Index n, double ste
   // Where the density climbs away from the edge, a first look overrates it: look again, nearer.
   for (Index limit = strays + 1; strays > 0 && strays < limit;) {
     limit = strays;
-    const Index end = std::min(last, limit + std::max<Index>(limit, 30));
+    Index end = std::min(last, limit + std::max<Index>(limit, 30));
+    while (step > 0 && end < last && lowest[end + 1] == lowest[end]) ++end;  // The whole cell.
     const double density = (end - limit) / std::max({lowest[end] - lowest[limit], step, 1e-300});
     strays = 0;
     for (Index k = 1; k <= limit; ++k) {

@@ -17,7 +17,7 @@ from untruncate.learners.gates.regions import best_region, working_region
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
-from untruncate.learners.gates.simple import SimpleSet, simple_sets
+from untruncate.learners.gates.simple import SimpleSet, box_like, simple_sets
 from untruncate.learners.gates.soft import require_free_fit, soft_edge
 from untruncate.learners.gates.space import GaussianSpace, Space, space_for
 from untruncate.learners.gates.stage import Stage
@@ -117,6 +117,11 @@ class _Run:
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
+        # On a grid, gates gain by moving into partly filled cells; a box leaves those out.
+        gridded = self.sceptical and self.sample.grid
+        if gridded and (box := box_like(best, top, self.sample, self.family, self.settings)):
+            self.candidates["box"] = Candidate("box", best.score)
+            return self._chosen("box", box)
         learned, some = self._learned(top, best), self.sample.preview(4000)
         if (~learned.survival_set.contains(some)).sum() > _MOST_STRAYS * len(some) + 3:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))

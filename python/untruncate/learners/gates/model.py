@@ -135,6 +135,23 @@ class Model:
     def native_gates(self) -> list[tuple[Floats, int]]:
         return [(gate.coefficients, gate.hole) for gate in self.gates]
 
+    def has_faces_of(self, other: "Model") -> bool:
+        """Whether both are polytopes whose faces are parallel in pairs."""
+        if {(m.degree, m.n_holes, len(m.gates)) for m in (self, other)} != {
+            (1, *[len(self.gates)] * 2)
+        }:
+            return False
+        own, theirs = (
+            np.array(
+                [
+                    m.directions @ g.coefficients[1:] / np.linalg.norm(g.coefficients[1:])
+                    for g in m.gates
+                ]
+            )
+            for m in (self, other)
+        )
+        return bool(((own @ theirs.T).max(axis=0) > 0.998).all())
+
     def with_gates(self, gates: Iterable[Gate]) -> "Model":
         """An unfitted model with these gates, their holes numbered from 0."""
         holes: dict[int, int] = {}

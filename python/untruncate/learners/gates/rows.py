@@ -4,6 +4,7 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate.families import Family, GaussianFamily
+from untruncate.learners.gates.partial_cells import squeeze_partial_cells
 from untruncate.sample import Sample
 
 #: With fewer rows than this per column, only a box can be told from chance.
@@ -70,7 +71,9 @@ def learning_rows(
         gaussian, positive = isinstance(family, GaussianFamily), (rows >= 0).all(axis=0)
         slopes = _gaussian_slopes(rows) if gaussian else np.zeros((1, dim))
         _dither(rows, steps, columns, slopes, rng)
-        if not gaussian:
+        if gaussian:
+            squeeze_partial_cells(rows, sample.grid)
+        else:
             # The cell of zero reaches outside a positive family's support.
             np.abs(rows, out=rows, where=positive)
     return rows, steps

@@ -144,6 +144,21 @@ def _with_sharp_faces(
     return SimpleSet(name, learned, normals[sharp], offsets[sharp], bool(exact[sharp].all()))
 
 
+def box_like(
+    model: Model, stage: Stage, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet | None:
+    """The box that the rows support, if the model's gates are its faces."""
+    if model.degree > 1:
+        return None
+    learned = BoxLearner().learn(sample, family, settings)
+    if not isinstance(learned.survival_set, Box):
+        return None
+    normals, offsets = faces_of(learned.survival_set, sample.dim)
+    faces = np.isfinite(offsets)
+    box = SimpleSet("box", learned, normals[faces], offsets[faces], exact=False)
+    return learned if model.has_faces_of(box.as_model(stage)) else None
+
+
 def simple_sets(
     sample: Sample, family: Family, settings: Settings, rows: Floats, steps: Floats
 ) -> Iterator[SimpleSet]:
