@@ -6,6 +6,9 @@ import pytest
 from scipy import optimize, stats
 
 import untruncate as ut
+from untruncate.families import Settings
+from untruncate.learners.halfspace import best_plane
+from untruncate.sample import Sample
 
 LAW = ut.Gaussian([65.3, 11.5], [[6.25, 0.9], [0.9, 0.3]])
 STEP = np.array([1, 0.2])
@@ -131,3 +134,11 @@ def test_auto_finds_a_cut_before_rounding_however_full_its_cell(filled, side):
     fit = ut.fit(np.round(kept / 0.2) * 0.2)
     assert isinstance(fit.survival_set, ut.Box)
     assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_plane_can_rest_on_more_tied_rows_than_it_looks_at(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal() + 0.3 * rng.integers(4, size=(50_000, 1))
+    plane, strays = best_plane(Sample.plain(rows, ("a",)), Settings(), np.ones(1))
+    assert strays == 0 and plane.survival_set.contains(rows).all()

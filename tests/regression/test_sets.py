@@ -181,8 +181,16 @@ def test_a_cut_before_rounding_is_found_however_full_its_cell(tilt, filled, step
     Z[:, -1] = np.round(Z[:, -1] / step) * step
     reg = regress(Z)
     assert_recovers(reg)
-    # A cell that is nearly empty may be taken for strays.
-    assert len(reg.strays) <= (0.01 * len(Z) if filled < 0.2 and not tilt else 2)
+    # The very foot of a ramp is as thin as strays are.
+    assert len(reg.strays) <= 0.001 * len(Z)
+
+
+def test_strays_on_a_grid_do_not_drag_a_limit_down():
+    Z = population(250_000)
+    Z[:, -1] = np.round(Z[:, -1] / 0.2) * 0.2
+    reg = regress(Z[(Z[:, -1] > -1.3) | (np.arange(len(Z)) < 250)], within="box")
+    assert reg.survival_set.lower[-1] == pytest.approx(-1.2)
+    assert_recovers(reg)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-8, 0), (1e8, 0), (1, 1e9)])

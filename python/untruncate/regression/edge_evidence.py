@@ -149,10 +149,13 @@ def _shortfall(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model) -> 
 
 
 def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:
-    """A sloped edge rests partway up a ramp, but the rows below it there are not strays."""
+    """An edge may rest partway up a ramp, but the rows below it there are not strays."""
+    if not rows.step:
+        return edge
     depth = edge.depth(rows)
-    foot = depth.min(where=depth > -rows.step, initial=0) if edge.degree else 0
-    return edge.moved(1.000001 * foot)
+    near = depth[np.abs(depth) < 1.001 * rows.step]
+    # Strays are about a thousandth as dense as the rows inside.
+    return edge.moved(1.000001 * near.min()) if (near < 0).sum() > 0.01 * len(near) + 1 else edge
 
 
 def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:

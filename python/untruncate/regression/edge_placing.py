@@ -140,7 +140,8 @@ class EdgePlacer:
         depth = edge.depth(self.rows)
         beyond = np.flatnonzero(depth < 0)
         kept = np.flatnonzero(depth >= 0)
-        some = self.rows.take(kept[spread_rows(len(kept), 1000)])
+        # Without the grid, on which the masses would rise in steps that cannot be interpolated.
+        some = replace(self.rows.take(kept[spread_rows(len(kept), 1000)]), step=0.0)
         distances = model.sigma * np.geomspace(1e-5, 10, 20)
         masses = log_masses_by_depth(edge, self.base.edges, some, model, -np.append(0, distances))
         strays = np.zeros(len(depth), bool)

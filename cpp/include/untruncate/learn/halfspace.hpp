@@ -174,7 +174,10 @@ inline LearnedHalfspace learn_halfspace(const Rows& rows, const Moments& moments
     const Vector normal = whitener.transpose() * annealer.normal();
     const double reach =
         detail::value_at_rank(z * annealer.normal(), wanted) + normal.dot(moments.mean);
-    z = whiten(detail::rows_below(more, normal, reach, execution));
+    // Tied rows may all lie just at `reach`, or be rarer here than in the rows before.
+    const double slack = 1e-9 + 1e-13 * normal.cwiseAbs().dot(moments.mean.cwiseAbs());
+    const Matrix near = detail::rows_below(more, normal, reach + slack, execution);
+    if (near.rows() > 2 * dim + 4) z = whiten(near);
     annealer.replace_rows(z);
     pressure = annealer.anneal(pressure * scale, sharpest(size = more.rows()), execution);
   }
