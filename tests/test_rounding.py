@@ -136,9 +136,13 @@ def test_auto_finds_a_cut_before_rounding_however_full_its_cell(filled, side):
     assert np.abs(fit.mean / fit.stderr.iloc[:2]).max() < 4
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_plane_can_rest_on_more_tied_rows_than_it_looks_at(seed):
-    rng = np.random.default_rng(seed)
-    rows = rng.normal() + 0.3 * rng.integers(4, size=(50_000, 1))
-    plane, strays = best_plane(Sample.plain(rows, ("a",)), Settings(), np.ones(1))
-    assert strays == 0 and plane.survival_set.contains(rows).all()
+def test_a_plane_can_rest_on_more_tied_rows_than_it_looks_at():
+    # Whether rounding error puts all of them beyond its reach differs from seed to seed.
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        sample = Sample.plain(
+            0.3 * rng.integers(1, 5, (50_000, 2)) + rng.normal(size=2), ("a", "b")
+        )
+        for start in ([-1, 1e-14], [1, 1e-14], [-1, 0.0]):
+            plane, strays = best_plane(sample, Settings(), np.array(start), first_share=0.005)
+            assert strays == 0 and sample.inside(plane.survival_set).all()
