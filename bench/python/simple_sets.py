@@ -22,7 +22,7 @@ def accuracy(report: Report) -> None:
             rows = ut.Truncated(law, truth).sample(n, rng=rng)
             errors.append(
                 [
-                    error(law, ut.fit(rows, within=rule, n_threads=1))
+                    error(law, ut.fit(rows, within=rule, check=rule is not None, n_threads=1))
                     for rule in (truth, None, *rules)
                 ]
             )

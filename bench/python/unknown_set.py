@@ -81,7 +81,7 @@ def _strays(report: Report, seeds: range) -> None:
 
 def _coverage(report: Report) -> None:
     report.section("Coverage of 95% intervals on curved sets, d = 3")
-    runs = 250 if report.full else 25
+    runs = 250 if report.full else 100
     for n in (3000, ROWS):
         for shape in ("off-centre ball", "above a parabola", "saddle", "above a sine wave"):
             covered = []

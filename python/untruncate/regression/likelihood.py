@@ -154,7 +154,7 @@ def fit_rows(rows: Rows, terms: Names) -> tuple[Model, Sums]:
             start, _ = fit_rows(rows.thinned(_PILOT_ROWS), terms)
             # A subsample with a finite maximum proves one for all rows, so steps shrink
             # quadratically and the one after a loose tolerance is exact enough.
-            return maximise(rows.sums, start, tolerance=1e-9)
+            return maximise(rows.sums, start, tolerance=5e-8)
         except (ValueError, EstimationError):
             pass  # The subsample may have missed a rare level; all rows decide.
     spread = float(np.abs(rows.response - rows.centre[-1]).mean())

@@ -88,6 +88,7 @@ inline RegressionFit fit_regression(const RegressionPass& pass, const LinearMode
         "rows of one level of a factor lie on a limit. Merge or drop such levels");
   }
   const Vector last_step = Eigen::LLT<Matrix>(best.hessian).solve(best.gradient);
+  sums.log_likelihood += sums.weight * best.gradient.dot(last_step) / 2;
   return {model_at(best.x - last_step), std::move(sums), best.steps};
 }
 
