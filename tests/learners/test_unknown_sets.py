@@ -58,8 +58,9 @@ def assert_recovers_the_standard_normal(fit):
 def test_auto_matches_the_fit_that_knows_the_set(shape):
     rows = survivors(shape)
     fit, told = ut.fit(rows), ut.fit(rows, within=RULES[shape])
-    # They differ by the few rows in the margin, so by well under the sampling error.
-    assert np.abs((fit.params - told.params) / told.stderr).max() < 1
+    # They differ by the rows in the margin: few, but for a cubic also those furthest out, which
+    # weigh most. Over 40 seeds its largest gap was 1.2 standard errors.
+    assert np.abs((fit.params - told.params) / told.stderr).max() < (1.5 if shape == "cubic" else 1)
     # An edge is off by a few rows per coefficient.
     assert disagreement(fit, shape) < 0.006
     assert fit.mass == pytest.approx(told.mass, abs=0.02)

@@ -124,7 +124,7 @@ class HoleFinder:
         return starts
 
     def patches(self) -> list[Gate]:
-        """Gates that shut the empty balls too small to pay for one, each as a hole of its own.
+        """Gates that shut the empty balls too small to pay for one, and all beyond the rows.
 
         A polynomial that only approximates an edge is most wrong in the tails, where few rows hold
         it in place. A working set can do without such places at almost no cost.
@@ -134,11 +134,15 @@ class HoleFinder:
         centres = self._points[self._rng.choice(len(evenness), 256, p=evenness / evenness.sum())]
         scan = self._scan(centres, radial=True)
         _, radii_squared, deficits = scan.gaps[0, :, _LOWER].T
-        return [
-            _side(scan, probe, radii_squared[probe], _PATCH_SOFTNESS, self._model.n_holes + at)
+        balls = [
+            _side(scan, probe, radii_squared[probe], _PATCH_SOFTNESS, self._model.n_holes + 1 + at)
             for at, probe in enumerate(_distinct_leaders(deficits, centres, _LEAST_PATCH, 6))
             if radii_squared[probe] > 0
         ]
+        # Beyond the furthest rows, a place that lacks only a few would still pull the fit far.
+        furthest = np.partition(np.sum(self._rows**2, axis=1), -3)[-3]
+        centred = self._scan(np.zeros((1, self._model.dim)), radial=True)
+        return [_side(centred, 0, furthest, -_PATCH_SOFTNESS, self._model.n_holes), *balls]
 
     def _gaps(self, probes: Floats) -> Floats:
         table = core.find_gaps(
