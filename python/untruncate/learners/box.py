@@ -17,6 +17,8 @@ class BoxLearner(Learner):
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
         def expected_beyond(limits: Floats, candidates: Floats) -> Floats:
+            if (limits[:, 0] >= limits[:, 1]).any():
+                return np.zeros_like(limits)  # Those faces are opened below.
             try:
                 return family.expected_beyond(sample, limits, candidates, settings)
             except EstimationError:
