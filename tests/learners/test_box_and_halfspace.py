@@ -135,3 +135,9 @@ def test_strays_may_outnumber_the_rows_near_the_edge(within):
     rows[:1600] = np.random.default_rng(0).normal(size=(1600, 2))
     # A stray within a few rows' spacing of the edge cannot be told from a survivor.
     assert abs(len(ut.fit(rows, within=within).strays) - (~cut.contains(rows)).sum()) < 10
+
+
+@pytest.mark.parametrize("family", ["gaussian", "exponential"])
+def test_a_column_with_all_but_two_rows_tied_gets_no_faces(family):
+    fit = ut.fit(np.repeat([1.0, 2.0], [38, 2]), family=family, within="box", check=False)
+    assert isinstance(fit.survival_set, ut.Everything) and fit.mean[0] == pytest.approx(1.05)

@@ -17,16 +17,19 @@ class BoxLearner(Learner):
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
         def expected_beyond(limits: Floats, candidates: Floats) -> Floats:
-            if (limits[:, 0] >= limits[:, 1]).any():
-                return np.zeros_like(limits)  # Those faces are opened below.
+            # A column in which all but a few rows are tied has no room for faces.
+            tied = candidates[:, :1] >= candidates[:, 1:]
+            ends = np.column_stack([sample.moments.min, sample.moments.max])
             try:
-                return family.expected_beyond(sample, limits, candidates, settings)
+                gains = family.expected_beyond(
+                    sample, limits, np.where(tied, ends, candidates), settings
+                )
+                return np.where(tied, 0, gains)
             except EstimationError:
                 return np.zeros_like(limits)  # The final fit reports it, if it stands.
 
         steps = np.ones(sample.dim) if family.discrete else sample.grid.step
         limits, _ = core.learn_box(sample.values, steps, expected_beyond, settings.n_threads)
-        limits[limits[:, 0] >= limits[:, 1]] = -np.inf, np.inf  # All but a few rows are tied.
         faces = int(np.isfinite(limits).sum())
         if faces == 0:
             return LearnedSet(Everything())
