@@ -75,8 +75,10 @@ def _without_the_edge(
         bounded = fit_learned(
             sample, found, family, replace(settings, min_mass=1e-4), learner=learner, check=True
         )
-        if bounded.rejected is not None or bounded.misfit is None:
-            return bounded if bounded.rejected is not None else None
+        if bounded.rejected is not None:
+            return bounded
+        if bounded.misfit is None:
+            return None
     plain = _fit_once(
         sample,
         LearnedSet(Everything(), candidates=found.candidates),
@@ -169,7 +171,7 @@ def _totals(
 
 def _with_density(rows: Floats, law: Law, grid: Grid) -> Floats:
     """A value that was rounded to zero may have no density there, or an infinite one."""
-    if not grid or np.isfinite(law._log_density(rows, 1)).all():
+    if not grid or rows.all() or np.isfinite(law._log_density(rows, 1)).all():
         return rows
     return grid.off_zero(rows)
 

@@ -24,6 +24,8 @@ from untruncate.regression.likelihood import (
 
 #: Enough to tell a cut of one row in a thousand from skew.
 _SKEW_ROWS = 20_000
+#: The depth of one layer of cells, in steps: just short of the next layer's values.
+_LAYER = 0.999
 
 
 def edge_penalty(n_params: int, n: int) -> float:
@@ -64,18 +66,19 @@ def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
     some = _unrounded(some.take(inside(trial.edges, some)))
     residuals, gains = some.response - some.fitted(plain.model), []
     for edge in trial.edges:
+        depth = edge.depth(some)
         # Under skewed noise the floor of the rows shows the slopes better than least squares does.
         for share in (0, 0.5, 1):
-            noise = (1 - share) * edge.side * residuals + share * edge.depth(some)
+            noise = (1 - share) * edge.side * residuals + share * depth
             widening = np.log(noise.std() / residuals.std())
             gains.append(gradual_start_gain(noise) / len(some) - widening)
     score = trial.score
-    for number, edge in enumerate(trial.edges if rows.step else ()):
+    if rows.step:
         # What the edges would gain if a cut before rounding had left the first layer partly filled.
-        others = trial.edges[:number] + trial.edges[number + 1 :]
-        score += (
-            _shortfall(edge, others, rows.take(inside(trial.edges, rows)), trial.model) ** 2 / 2
-        )
+        survivors = rows.take(inside(trial.edges, rows))
+        for number, edge in enumerate(trial.edges):
+            others = trial.edges[:number] + trial.edges[number + 1 :]
+            score += _shortfall(edge, others, survivors, trial.model) ** 2 / 2
     return bool(score - plain.score > len(rows) * max(gains))
 
 
@@ -102,13 +105,13 @@ def is_sharp(trial: Trial, rows: Rows) -> bool:
     if not rows.step:
         return False
     # A cut that came before the rounding leaves a ramp, one step wide, on which the edge rests.
-    inner = edge.moved(0.999 * rows.step)
+    inner = edge.moved(_LAYER * rows.step)
     try:
         model = maximise(restricted((*others, inner), rows).sums, trial.model, tolerance=1e-6)[0]
     except EstimationError:
         return False
     depth = edge.depth(rows)
-    return _stops_at(inner, others, rows.take(np.abs(depth) >= 0.999 * rows.step), model, ramp=2)
+    return _stops_at(inner, others, rows.take(np.abs(depth) >= _LAYER * rows.step), model, ramp=2)
 
 
 def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp: int = 0) -> bool:
@@ -141,8 +144,8 @@ def _expected_within(
 
 def _shortfall(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model) -> float:
     """By how many standard deviations an edge's first layer of cells holds too few rows."""
-    expected = _expected_within(0.999 * rows.step, edge, others, rows, model)
-    seen = (edge.depth(rows) < 0.999 * rows.step).sum()
+    expected = _expected_within(_LAYER * rows.step, edge, others, rows, model)
+    seen = (edge.depth(rows) < _LAYER * rows.step).sum()
     # The fit absorbs much of a shortfall, and more of it the more of the rows the layer holds.
     variance = 0.4 * expected * (1 - expected / len(rows)) ** 4
     return float(max(expected - seen, 0) / np.sqrt(max(variance, 1)))
@@ -170,7 +173,7 @@ def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
         if not rows.step:
             kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
             continue
-        others, layer = edges[:number] + edges[number + 1 :], depth < 0.999 * rows.step
+        others, layer = edges[:number] + edges[number + 1 :], depth < _LAYER * rows.step
         if _shortfall(edge, others, rows.take(kept), trial.model) > 2.2:
-            edges[number], kept = edge.moved(0.999 * rows.step), kept & ~layer
+            edges[number], kept = edge.moved(_LAYER * rows.step), kept & ~layer
     return tuple(edges), kept

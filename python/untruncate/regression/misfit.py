@@ -67,7 +67,7 @@ def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement
 class _Refits:
     def __init__(self, outcome: Outcome, options: Options) -> None:
         self._outcome, self._options, self._rows = outcome, options, outcome.data.rows
-        self._plain = self._fit(replace(self._rows.unlimited(), step=self._rows.step)).solution
+        self._some = self._rows.thinned(CHECKED_ROWS)
 
     def stand_in(
         self, *, try_logs: bool, guessed: bool, gross: bool
@@ -75,12 +75,13 @@ class _Refits:
         if try_logs and (line := self._from_logs(guessed=guessed)):
             told = f"{_WITHHELD} the line nearest to the population's mean under the log model."
             return (line, told) if self._distance(line) > SMALL_MOVE else None
+        plain = self._fit(replace(self._rows.unlimited(), step=self._rows.step)).solution
         drift = (lambda: np.inf) if gross else self._drift
-        if not contradicted(self._distance(self._plain), drift, guessed=guessed):
+        if not contradicted(self._distance(plain), drift, guessed=guessed):
             return None
         unknown = {"log_mass": np.nan, "log_mass_stderr": np.nan, "loglik": np.nan}
         return (
-            replace(self._plain, likelihood="uncorrected", **unknown),  # type: ignore[arg-type]
+            replace(plain, likelihood="uncorrected", **unknown),  # type: ignore[arg-type]
             f"{_WITHHELD} least squares on the recorded rows, uncorrected.",
         )
 
@@ -90,7 +91,7 @@ class _Refits:
 
     def _distance(self, other: Solution) -> float:
         """Between its means and the fit's, as a root mean square in sd of the response."""
-        some = self._rows.thinned(CHECKED_ROWS)
+        some = self._some
         own, others = (some.fitted(each.model(some)) for each in (self._outcome.solution, other))
         return float(np.sqrt(np.mean((own - others) ** 2)) / some.response.std())
 
@@ -120,7 +121,7 @@ class _Refits:
 
     def _sampling_error(self) -> float:
         """Of the fit's means, on the scale of `_distance`."""
-        some = self._rows.thinned(CHECKED_ROWS)
+        some = self._some
         design = np.column_stack([np.ones((len(some), int(some.intercept))), some.covariates])
         variances = np.sum(design @ self._outcome.solution.cov[:-1, :-1] * design, axis=1)
         return float(np.sqrt(np.abs(variances.mean())) / some.response.std())
