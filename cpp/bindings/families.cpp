@@ -6,6 +6,7 @@
 #include <untruncate/sets/box.hpp>
 #include <untruncate/sets/combined.hpp>
 #include <untruncate/sets/log_view.hpp>
+#include <untruncate/sets/rounded_view.hpp>
 #include <untruncate/solve/reweighting.hpp>
 #include <untruncate/solve/scoring.hpp>
 
@@ -81,6 +82,8 @@ void bind_family_kinds(py::module_& module) {
              return LogView(set, set_holds_logs ? Kind::set_holds_logs : Kind::logs_of_members);
            }),
            "set"_a, "set_holds_logs"_a);
+  py::class_<RoundedView, Set, std::shared_ptr<RoundedView>>(module, "RoundedView")
+      .def(py::init<SetPtr, Vector, Vector>(), "set"_a, "step"_a, "origin"_a);
 }
 
 void bind_family_in_set(py::module_& module) {

@@ -70,18 +70,16 @@ def recorded_draws(
 
     A soft edge thins them, and may leave fewer than `count`.
     """
-    if selection is not None:
-        draws = recorded_draws(law, within, grid, 20 * count, settings)
-        return draws[np.random.default_rng(settings.seed).random(len(draws)) < selection(draws)][
-            :count
-        ]
-    aligned, alignment = grid.align(within)
+    aligned, alignment = grid.align(within, gaussian=isinstance(law, Gaussian))
     across_cells = bool(grid) and alignment < 0.5 and not isinstance(within, Everything)
     if across_cells and isinstance(law, Gaussian):
         # Rounding the draws would blur this edge; to the shape it is only added variance.
         law, grid = Gaussian(law.mean, law.cov + np.diag(grid.variance)), Grid.none(law.dim)
-    draws = empty_draws(count, law.dim)
+    draws = empty_draws(count if selection is None else 20 * count, law.dim)
     law._sample_within(aligned, draws, settings.seed ^ 1, settings.n_threads)
+    if selection is not None:
+        chances = np.random.default_rng(settings.seed).random(len(draws))
+        draws = draws[chances < selection(draws)][:count]
     return grid.round(draws) if grid else draws
 
 

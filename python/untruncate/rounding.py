@@ -1,16 +1,30 @@
 """The grid that values were rounded to, and what it means for a set's edge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, Names, numbers
-from untruncate.sets import Box, Everything, Halfspace, Intersection, Oracle, Polytope, Set
+from untruncate.sets import (
+    Box,
+    Complement,
+    Everything,
+    Halfspace,
+    Intersection,
+    Polytope,
+    Set,
+    Union,
+)
+from untruncate.sets.rounded import OnceRounded
 
 #: A limit this close to a grid value, in steps, is on it.
 _SLACK = 1e-3
+#: In standard deviations.
+_COARSE = 0.06
+#: A set on this many columns is quick to integrate from its membership alone.
+_FEW_COLUMNS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +33,12 @@ class Grid:
 
     step: Floats
     origin: Floats
+    #: About each column's standard deviation.
+    spread: Floats
 
     @staticmethod
     def none(dim: int) -> "Grid":
-        return Grid(np.zeros(dim), np.zeros(dim))
+        return Grid(*np.zeros((3, dim)))
 
     def __bool__(self) -> bool:
         return bool(self.step.any())
@@ -42,11 +58,17 @@ class Grid:
         """For a positive family: each zero moved to the middle of what rounds to it."""
         return np.where(rows == 0, self.step / 4, rows)
 
-    def align(self, within: Set) -> tuple[Set, float]:
+    @property
+    def coarse(self) -> Bools:
+        """The columns whose cells are too few, along an edge, to be kept and lost evenly."""
+        return self.step > _COARSE * self.spread
+
+    def align(self, within: Set, *, gaussian: bool = False) -> tuple[Set, float]:
         """The exact values that round into `within`, and how well its edge fits the grid.
 
-        A face along the grid moves to the boundary between cells (fit 1). One that cuts across the
-        cells of many columns stays, since it keeps and loses parts of them evenly (fit 0).
+        A face along the grid moves to the boundary between cells, and any other edge becomes a
+        staircase (fit 1). To a Gaussian, or on a fine grid, rounding is only added variance where
+        an edge cuts evenly across the cells, and such an edge stays as it is (fit 0).
         """
         if not self or isinstance(within, Everything):
             return within, 0.0
@@ -56,21 +78,50 @@ class Grid:
                 between_cells(lower, self.origin, self.step),
                 -between_cells(-upper, -self.origin, self.step),
             ), 1.0
-        # On a coarse grid in few dimensions, which cells an oblique edge keeps does matter.
-        few_cells = len(self.step) <= 3 and self.step.all()
-        if isinstance(within, Polytope):
-            if few_cells and np.count_nonzero(within.normals) > len(within.normals):
-                return Oracle(_RecordedIn(self, within)), 1.0
-            steps = np.array([self.step_along(normal) for normal in within.normals])
-            offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
-            noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
-            return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
-        if isinstance(within, Intersection):
-            (left, left_fit), (right, right_fit) = self.align(within.left), self.align(within.right)
-            return left & right, max(left_fit, right_fit)
-        if within.opaque or few_cells:
-            return Oracle(_RecordedIn(self, within)), 1.0
-        return within, 0.0
+        if isinstance(within, Complement):
+            inner, fit = self.align(within.inner, gaussian=gaussian)
+            return ~inner, fit
+        if isinstance(within, Intersection | Union):
+            sides = (self.align(side, gaussian=gaussian) for side in (within.left, within.right))
+            (left, left_fit), (right, right_fit) = sides
+            return type(within)(left, right), max(left_fit, right_fit)
+        used = (within.native(len(self.step)).forms() != 0).any(axis=0)
+        if not self.step[used].any():
+            return within, 0.0
+        coarse, few = self.coarse[used].any(), used.sum() <= _FEW_COLUMNS
+        if not isinstance(within, Polytope):
+            stairs = within.opaque or used.sum() == 1 or (coarse and (few or not gaussian))
+            return (OnceRounded(within, self.step, self.origin), 1.0) if stairs else (within, 0.0)
+        return self._align_faces(within, coarse and not gaussian, few)
+
+    def _align_faces(self, within: Polytope, stairs: bool, few: bool) -> tuple[Set, float]:
+        steps = np.array([self.step_along(normal) for normal in within.normals])
+        sizes = np.count_nonzero(within.normals, axis=1)
+        oblique, layered = sizes > 1, np.zeros(len(self.step), dtype=bool)
+        # A plane between the layers of a sum is close to their staircase, if that has many steps.
+        for normal in within.normals[oblique & ((steps == 0) | (self.coarse.any() & (sizes <= 3)))]:
+            if (simple := self.layers_near(normal, np.diag(self.spread**2), 0.8)) is not None:
+                layered |= simple != 0
+        if (stairs and oblique.any()) or layered.any():
+            rounded = layered | (stairs or (few and len(steps) > 1))
+            return OnceRounded(within, self.step * rounded, self.origin), 1.0
+        offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
+        noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
+        return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
+
+    def layers_near(self, normal: Floats, cov: Floats, within: float) -> Floats | None:
+        """A form in small whole numbers of steps, such as `a + b`, that is close to `normal`.
+
+        Rows lie in its layers, which are one apart and stray from the plane by `within` at most.
+        """
+        parts = normal * self.step
+        for divisions in range(1, 7) if parts.any() else ():
+            per_layer = divisions / np.abs(parts).max()
+            simple = np.round(parts * per_layer) / np.where(self.step > 0, self.step, 1)
+            tilt = simple - normal * per_layer
+            if tilt @ cov @ tilt < within**2:
+                return simple
+        return None
 
     def step_along(self, normal: Floats) -> float:
         """The grid of `normal @ x`, if small whole numbers relate the columns' parts in it."""
@@ -97,18 +148,7 @@ def between_cells(lower: Floats, origin: Floats, step: Floats) -> Floats:
     return np.where(step > 0, origin + (cell - 0.5) * width, lower)
 
 
-@dataclass(frozen=True)
-class _RecordedIn:
-    grid: Grid
-    within: Set
-
-    def __call__(self, rows: Floats) -> Bools:
-        return self.within.contains(self.grid.round(rows), n_threads=1)
-
-
-def resolve_grid(
-    resolution: Any, found: Grid, *, rows: Floats, names: Names, spread: Floats, count: float
-) -> Grid:
+def resolve_grid(resolution: Any, found: Grid, *, rows: Floats, names: Names, count: float) -> Grid:
     """The grid that `resolution=` asks for. `found` is what some `rows` of `count` suggest."""
     if isinstance(resolution, str):
         if resolution != "auto":
@@ -116,8 +156,8 @@ def resolve_grid(
         if not found:
             return found
         # Half a step at the edge is lost in the sampling error below this size.
-        matters = found.step * np.sqrt(count) > 0.5 * spread
-        return Grid(np.where(matters, _tidy(found.step), 0), found.origin)
+        matters = found.step * np.sqrt(count) > 0.5 * found.spread
+        return replace(found, step=np.where(matters, _tidy(found.step), 0))
     if resolution is None:
         return Grid.none(len(names))
     if isinstance(resolution, Mapping):
@@ -127,7 +167,7 @@ def resolve_grid(
     step = numbers("resolution", resolution, ndim=1)
     if (step < 0).any() or len(step) not in (1, len(names)):
         raise ValueError(f"resolution must be one step of 0 or more, or {len(names)} of them")
-    grid = Grid(np.resize(step, len(names)), np.sort(rows, axis=0)[len(rows) // 2])
+    grid = Grid(np.resize(step, len(names)), np.sort(rows, axis=0)[len(rows) // 2], found.spread)
     off_grid = (np.abs(grid.round(rows) - rows) > 0.01 * grid.step).mean(axis=0) > 0.05
     if off_grid.any():
         j = int(off_grid.argmax())

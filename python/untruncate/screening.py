@@ -113,10 +113,9 @@ def read_sample(
     profile = Profile.of(rows, table.epsilon)
     grid = resolve_grid(
         resolution,
-        Grid(profile.step, profile.origin),
+        Grid(profile.step, profile.origin, profile.spread),
         rows=rows,
         names=table.names,
-        spread=profile.spread,
         count=sample.moments.weight,
     )
     return sample.on_grid(grid), profile, missing

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -67,6 +68,30 @@ class InflatedUncertainty(Uncertainty):
 
     def block(self, indices: Ints) -> Floats:
         return self.factor * self.inner.block(indices)
+
+    @property
+    def affordable(self) -> bool:
+        return self.inner.affordable
+
+
+@dataclass(frozen=True, eq=False)
+class BiasedUncertainty(Uncertainty):
+    """Adds the square of each bias that the rows can neither show nor rule out."""
+
+    inner: Uncertainty
+    #: The inverse information, and a column per bias with its effect on the summed scores.
+    response: Uncertainty
+    pulls: Floats
+
+    @cached_property
+    def _biases(self) -> Floats:
+        return self.response.matrix() @ self.pulls
+
+    def variances(self) -> Floats:
+        return self.inner.variances() + np.sum(self._biases**2, axis=1)
+
+    def block(self, indices: Ints) -> Floats:
+        return self.inner.block(indices) + self._biases[indices] @ self._biases[indices].T
 
     @property
     def affordable(self) -> bool:

@@ -12,12 +12,13 @@ from untruncate.learners.gates import hermite
 from untruncate.learners.gates.directions import extend_directions
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import Gate, Shapes
+from untruncate.learners.gates.rows import LearningRows
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.gates.stage import Priors, Stage
 
 
 def stage_of(rows):
-    return Stage(GaussianSpace(rows), rows, np.zeros(rows.shape[1]), seed=0)
+    return Stage(GaussianSpace(rows), LearningRows.exact(rows), seed=0)
 
 
 @given(dim=st.integers(1, 4), degree=st.integers(1, 5), seed=st.integers(0, 99))
@@ -115,7 +116,7 @@ def test_a_new_hole_starts_in_the_gap_and_nowhere_in_complete_rows():
     draws = rng.standard_normal((10_000, 1))
 
     def starts(stage):
-        return HoleFinder(stage, stage.plain_model(np.eye(1)), rng, 1).starts(Shapes(max_degree=1))
+        return HoleFinder.at(stage, stage.plain_model(np.eye(1)), rng, 1).starts(Shapes(max_degree=1))
 
     assert starts(stage_of(draws)) == []
     stage = stage_of(draws[abs(draws[:, 0] - 0.5) > 0.1])

@@ -318,6 +318,11 @@ class AffineView(Set):
 class LogView(Set):
     def __init__(self, set: Set, set_holds_logs: bool) -> None: ...
 
+class RoundedView(Set):
+    def __init__(
+        self, set: Set, step: numpy.typing.ArrayLike, origin: numpy.typing.ArrayLike
+    ) -> None: ...
+
 class Groups:
     @typing.overload
     def __init__(self, arg0: Set) -> None: ...

@@ -23,7 +23,13 @@ from untruncate.results.recipe import Recipe
 from untruncate.rounding import Grid
 from untruncate.sample import Moments, Sample, Split
 from untruncate.sets import Everything
-from untruncate.uncertainty import DenseUncertainty, InflatedUncertainty, edge_inflation
+from untruncate.uncertainty import (
+    MOST_DENSE,
+    BiasedUncertainty,
+    DenseUncertainty,
+    InflatedUncertainty,
+    edge_inflation,
+)
 
 _TINY_MASS = 1e-3
 
@@ -127,7 +133,7 @@ def _fit_once(
                 rule=found.survival_set,
             )
     return Fit(
-        _with_full_uncertainty(estimate, used, found.n_params),
+        _with_full_uncertainty(estimate, used, found, preview),
         family=family.name,
         names=sample.names,
         survival_set=found.survival_set.named(sample.names),
@@ -176,16 +182,25 @@ def _with_density(rows: Floats, law: Law, grid: Grid) -> Floats:
     return grid.off_zero(rows)
 
 
-def _with_full_uncertainty(estimate: Estimate, sample: Sample, edge_params: int) -> Estimate:
+def _with_full_uncertainty(
+    estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats
+) -> Estimate:
+    def scores_of(rows: Floats) -> Floats:
+        return estimate.law.scores(_with_density(rows, estimate.law, sample.grid))
+
     uncertainty = estimate.uncertainty
     if sample.survey and sample.weights is not None:
-
-        def scores_of(rows: Floats) -> Floats:
-            return estimate.law.scores(_with_density(rows, estimate.law, sample.grid))
-
         bread, centre = uncertainty.matrix(), sample.moments_of(scores_of).mean
         scores = replace(sample, weights=sample.weights**2).moments_of(scores_of)
         meat = scores.weight * (scores.cov + np.outer(scores.mean - centre, scores.mean - centre))
         uncertainty = DenseUncertainty(bread @ meat @ bread)
-    factor = edge_inflation(edge_params, sample.effective_rows) + estimate.monte_carlo_share
-    return replace(estimate, uncertainty=InflatedUncertainty(uncertainty, factor))
+    factor = edge_inflation(found.n_params, sample.effective_rows) + estimate.monte_carlo_share
+    uncertainty = InflatedUncertainty(uncertainty, factor)
+    if found.doubtful_layers and len(estimate.law.parameters()) <= MOST_DENSE:
+        lacking = [
+            layer.lacking * ~layer.inner.contains(preview) for layer in found.doubtful_layers
+        ]
+        scores = scores_of(preview)
+        pulls = (lacking @ (scores - scores.mean(axis=0))).T * sample.moments.weight / len(preview)
+        uncertainty = BiasedUncertainty(uncertainty, estimate.uncertainty, pulls)
+    return replace(estimate, uncertainty=uncertainty)

@@ -151,7 +151,7 @@ class GaussianFamily(Family):
         return wild_rows(sample, profile)
 
     def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
-        aligned, alignment = sample.grid.align(within)
+        aligned, alignment = sample.grid.align(within, gaussian=True)
         options = _native_options(sample, settings, alignment)
         if isinstance(settings.solver, PSGD):
             settings.solver.native(

@@ -21,6 +21,14 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class DoubtfulLayer:
+    """The working set's cells outside `inner`, which may lack about this share of their rows."""
+
+    inner: Set
+    lacking: float
+
+
+@dataclass(frozen=True)
 class LearnedSet:
     #: The best estimate of the rule. Rows outside it are listed as strays.
     survival_set: Set
@@ -34,6 +42,8 @@ class LearnedSet:
     #: For a soft edge: the fit, since there is no set in which to make it afterwards.
     estimate: Estimate | None = None
     notes: tuple[str, ...] = ()
+    #: Each widens the standard errors by the bias that it may cause.
+    doubtful_layers: tuple[DoubtfulLayer, ...] = ()
 
     @property
     def fitted_in(self) -> Set:

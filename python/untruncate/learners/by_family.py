@@ -11,6 +11,7 @@ from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import LearnedSet, Learner, UserLearner
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.learner import GateLearner
+from untruncate.learners.gates.on_grid import settle_gates, simple_set_on_grid
 from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
 from untruncate.learners.polytope import PolytopeLearner
 from untruncate.learners.soft_start import soft_or_sharp
@@ -21,6 +22,10 @@ from untruncate.sets.log_scale import exponentials_of
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     soft = settings.edge == "soft"
+    may_be_soft = soft or (family.only_falls and sample.dim == 1)
+    by_cells = isinstance(learner, AutoLearner) and sample.grid.coarse.any() and not may_be_soft
+    if by_cells and (found := simple_set_on_grid(sample, family, settings)):
+        return found
     if isinstance(family, GaussianFamily) or isinstance(learner, UserLearner):
         return (_with_gates(learner, sample) if soft else learner).learn(sample, family, settings)
     if sample.dim == 1 and not family.discrete and family.frame(sample, Everything()).margin:
@@ -57,23 +62,24 @@ def _on_a_line(learner: Learner, sample: Sample, family: Family, settings: Setti
         if isinstance(learner, BoxLearner):
             return box
     if family.of_logs is not None and isinstance(learner, GateLearner):
-        return _on_logs(learner, sample, family.of_logs, sharply)
+        return _on_logs(learner, sample, family, sharply)
     return learner.learn(sample, family, sharply)
 
 
-def _on_logs(learner: Learner, sample: Sample, of_logs: Family, settings: Settings) -> LearnedSet:
-    found = learner.learn(log_sample(sample), of_logs, settings)
+def _on_logs(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    assert family.of_logs is not None
+    found = learner.learn(log_sample(sample), family.of_logs, settings)
     working = None if found.working_set is None else exponentials_of(found.working_set)
     best = exponentials_of(found.survival_set)
-    return dataclasses.replace(found, survival_set=best, working_set=working)
+    found = dataclasses.replace(found, survival_set=best, working_set=working)
+    return settle_gates(found, sample, family, settings)
 
 
 def _on_either_scale(
     learner: Learner, sample: Sample, family: Family, settings: Settings
 ) -> LearnedSet:
     """A flat cut may be flat in the logs, as a ratio is, or in the values, as a sum is."""
-    assert family.of_logs is not None
-    found = _on_logs(learner, sample, family.of_logs, settings)
+    found = _on_logs(learner, sample, family, settings)
     flat_shape = isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner)
     # An automatic search that ends in a box has found no oblique edge to be sharp.
     settled = isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box)
@@ -82,7 +88,7 @@ def _on_either_scale(
     options = [found, HalfspaceLearner().learn(sample, family, settings)]
     if isinstance(learner, PolytopeLearner):
         # Several faces that are flat in the values are curved in the logs.
-        options.append(_on_logs(AutoLearner(), sample, family.of_logs, settings))
+        options.append(_on_logs(AutoLearner(), sample, family, settings))
 
     def score(option: LearnedSet) -> float:
         if isinstance(option.survival_set, Everything):

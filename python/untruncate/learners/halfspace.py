@@ -1,8 +1,8 @@
 """The default learner of halfspaces."""
 
-import dataclasses
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
@@ -14,10 +14,9 @@ from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.box import BoxLearner
-from untruncate.learners.rounded_edges import settle_rounded_edges
-from untruncate.rounding import Grid
+from untruncate.learners.rounded_edges import faces_of, settle_rounded_edges
 from untruncate.sample import Sample
-from untruncate.sets import Box, Everything, Halfspace
+from untruncate.sets import Box, Everything, Halfspace, Set
 
 
 class HalfspaceLearner(Learner):
@@ -60,7 +59,8 @@ def _best_of_many(
     # An oblique cut ties independent columns together, leaving them least spread across it.
     tamed, rows = (tamed - middle) / spread, (rows - middle) / spread
     across = np.linalg.eigh(tamed.T @ tamed)[1][:, 0]
-    starts = [across / spread, -across / spread, *_other_starts(sample, family, settings)]
+    box = BoxLearner().learn(sample, family, settings).survival_set
+    starts = [across / spread, -across / spread, *_other_starts(sample, family, settings, box)]
     found = [scored(*best_plane(sample, settings, start)) for start in starts]
     if sample.dim > 1:
         # A wide edge is drawn off towards the family's own support, or by a heavy tail.
@@ -74,9 +74,15 @@ def _best_of_many(
         for normal in walked + [_facet_near(rows, start, 1) for start in (*axes, *-axes)]:
             facet = normal / spread
             found.append(scored(*best_plane(sample, settings, facet, first_share=1 / 200)))
+    if sample.grid and isinstance(box, Box):
+        # Tied rows give a plane nothing to turn on.
+        for normal, offset in zip(*faces_of(box, sample.dim), strict=True):
+            if np.isfinite(offset):
+                strays = int((sample.values @ normal < offset).sum())
+                found.append(scored(LearnedSet(Halfspace(normal, offset), n_params=1), strays))
     gain, learned = max(found, key=itemgetter(0))
     if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
-        whole = sample.on_grid(Grid(np.ones(sample.dim), np.zeros(sample.dim)))
+        whole = sample.on_grid(replace(sample.grid, step=np.ones(sample.dim)))
         if simple := _along_grid(whole, plane.normal, plane.offset):
             strays = len(sample.values) - sample.inside(simple).sum()
             if (rival := scored(LearnedSet(simple, n_params=1), strays))[0] > gain - sample.dim:
@@ -84,7 +90,9 @@ def _best_of_many(
     return gain, learned
 
 
-def _other_starts(sample: Sample, family: Family, settings: Settings) -> list[Floats | None]:
+def _other_starts(
+    sample: Sample, family: Family, settings: Settings, box: Set
+) -> list[Floats | None]:
     starts: list[Floats | None] = [None] * (sample.dim > 1)
     if family.of_logs is not None and sample.dim > 1:
         # A plane fitted to the logs is tangent to the cut at the middle of the edge.
@@ -93,7 +101,6 @@ def _other_starts(sample: Sample, family: Family, settings: Settings) -> list[Fl
         assert isinstance(tangent, Halfspace)
         nearest = np.argsort(logs.values @ tangent.normal)[: 10 + len(logs.values) // 50]
         starts.append(tangent.normal / np.exp(logs.values[nearest].mean(axis=0)))
-    box = BoxLearner().learn(sample, family, settings).survival_set
     if isinstance(box, Box) and sample.dim > 1:
         axes = np.eye(sample.dim)
         starts += [*axes[np.isfinite(box.lower)], *-axes[np.isfinite(box.upper)]][:2]
@@ -147,7 +154,7 @@ def likelihood_gain(
     )
     if len(sample.values) > 50_000:
         # A cut that is plain in a part of the rows needs no pass over them all.
-        part = dataclasses.replace(sample, values=sample.preview(20_000))
+        part = replace(sample, values=sample.preview(20_000))
         if (gain := likelihood_gain(part, family, learned, settings)) > 100 + 5 * sample.dim:
             return gain * len(sample.values) / len(part.values)
     inside = sample.within(learned.survival_set)
@@ -163,18 +170,7 @@ def _along_grid(sample: Sample, normal: Floats, offset: float) -> Halfspace | No
 
     Rows then lie in layers along the edge, and the edge must pass between two of them.
     """
-    step, parts = sample.grid.step, normal * sample.grid.step
-    if not parts.any():
+    if (simple := sample.grid.layers_near(normal, sample.moments.cov, 0.3)) is None:
         return None
-    for divisions in range(1, 7):
-        per_layer = divisions / np.abs(parts).max()
-        simple = np.round(parts * per_layer) / np.where(step > 0, step, 1)
-        tilt = simple - normal * per_layer
-        if tilt @ sample.moments.cov @ tilt < 0.3**2:
-            heights = sample.values @ simple
-            edge, scale = (
-                heights[sample.values @ normal >= offset].min() - 0.5,
-                np.abs(simple).max(),
-            )
-            return Halfspace(simple / scale, edge / scale)
-    return None
+    edge = (sample.values @ simple)[sample.values @ normal >= offset].min() - 0.5
+    return Halfspace(simple / np.abs(simple).max(), edge / np.abs(simple).max())

@@ -131,13 +131,18 @@ def _starts(margin: Any, column: Column, side: int) -> list[Floats]:
 
 def _sharp_loglik(sample: Sample, family: Family, settings: Settings, sharp: LearnedSet) -> float:
     """Of all rows, each stray counting as a typical row that slipped through."""
-    inside = sample.within(sharp.survival_set)
+    used, margin, strays = sample.split(sharp.survival_set, sharp.working_set)
     try:
-        loglik = family.fit_within(inside, sharp.survival_set, settings).loglik
+        loglik = family.fit_within(used, sharp.fitted_in, settings).loglik
     except EstimationError:
         return -np.inf
-    strays = sample.moments.weight - inside.moments.weight
-    return loglik + strays * (loglik / inside.moments.weight - core.STRAY_COST)
+    kept = len(sample.values) - len(strays)
+    if margin is not None:
+        # A cell that the edge cuts through holds whatever share of the rows it is seen to hold.
+        counts = np.unique(margin.rows, return_counts=True)[1]
+        loglik += counts @ np.log(counts / kept / sample.grid.step[0])
+        loglik += used.moments.weight * np.log(used.moments.weight / kept)
+    return float(loglik + len(strays) * (loglik / kept - core.STRAY_COST))
 
 
 def _as_learned(

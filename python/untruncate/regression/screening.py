@@ -92,9 +92,9 @@ def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
         wild = suspects & ((y < ends[0] - 8 * sigma) | (y > ends[1] + 8 * sigma))
         if isinstance(resolution, str):
             # The grid matters by its size beside the noise, not beside the response's spread.
-            found, spread = Grid(profile.step, profile.origin), np.minimum(profile.spread, sigma)
-            grid = resolve_grid("auto", found, rows=table.values, names=table.names, spread=spread,
-                                count=response.moments.weight)  # fmt: skip
+            found = Grid(profile.step, profile.origin, np.minimum(profile.spread, sigma))
+            count = response.moments.weight
+            grid = resolve_grid("auto", found, rows=table.values, names=table.names, count=count)
             response = response.on_grid(grid)
     if wild.any():
         response = response.only(~wild)

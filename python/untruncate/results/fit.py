@@ -10,7 +10,7 @@ import numpy as np
 from untruncate._arrays import Floats, Ints, Names
 from untruncate._options import RandomState, fraction, one_of, resolve_seed, whole_number
 from untruncate.errors import EstimationError
-from untruncate.families import Estimate, Law
+from untruncate.families import Estimate, Gaussian, Law
 from untruncate.goodness import FitCheck
 from untruncate.learners import Candidate
 from untruncate.results.base import Result, critical_value
@@ -85,7 +85,9 @@ class Fit(Result):
     @cached_property
     def log_mass(self) -> float:
         assert self._recipe is not None
-        aligned, _ = self._recipe.grid.align(self.survival_set)
+        aligned, _ = self._recipe.grid.align(
+            self.survival_set, gaussian=isinstance(self.law, Gaussian)
+        )
         settings = self._recipe.settings
         return min(
             self.law.log_mass(aligned, seed=settings.seed, n_threads=settings.n_threads), 0.0

@@ -14,7 +14,7 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.expansion import monomials
 from untruncate.learners.gates import hermite
-from untruncate.learners.gates.model import Gate, Model, Shapes
+from untruncate.learners.gates.model import Gate, Model, Shapes, coefficient_penalty
 from untruncate.learners.gates.stage import Stage
 from untruncate.sample import Moments
 
@@ -85,12 +85,25 @@ class HoleFinder:
     """Compares one model with the rows. A gap must lack `doubt` more rows than a gate costs."""
 
     def __init__(
-        self, stage: Stage, model: Model, rng: np.random.Generator, n_threads: int, doubt: float = 0
+        self,
+        model: Model,
+        rows: Floats,
+        cloud: tuple[Floats, Floats],
+        rng: np.random.Generator,
+        n_threads: int,
+        doubt: float = 0,
     ) -> None:
+        """`cloud` holds points and weights for the model's law, placed as `rows` are."""
         self._model, self._rng, self._n_threads = model, rng, n_threads
-        self._rows = stage.inputs(model)
-        self._points, self._weights = stage.cloud(model, n_threads)
-        self._least = stage.penalty * (model.dim + 1) / 2 + 5 + doubt
+        self._rows, (self._points, self._weights) = rows, cloud
+        self._least = coefficient_penalty(len(rows)) * (model.dim + 1) / 2 + 5 + doubt
+
+    @staticmethod
+    def at(
+        stage: Stage, model: Model, rng: np.random.Generator, n_threads: int, doubt: float = 0
+    ) -> "HoleFinder":
+        cloud = stage.cloud(model, n_threads)
+        return HoleFinder(model, stage.inputs(model), cloud, rng, n_threads, doubt)
 
     def starts(self, shapes: Shapes) -> list[Model]:
         """Models with one more hole, flat or curved."""

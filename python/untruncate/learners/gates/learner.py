@@ -13,6 +13,7 @@ from untruncate.learners.gates.directions import MAX_COLUMNS, MAX_DIRECTIONS, ex
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
 from untruncate.learners.gates.moves import widened
+from untruncate.learners.gates.on_grid import settle_gates
 from untruncate.learners.gates.regions import best_region, working_region
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
 from untruncate.learners.gates.search import Search
@@ -25,7 +26,7 @@ from untruncate.learners.scales import without_scale_ends
 from untruncate.learners.skew import lognormal_gain
 from untruncate.progress import progress_bar
 from untruncate.sample import Sample
-from untruncate.sets import Everything, Oracle
+from untruncate.sets import Everything
 
 #: In so few columns, gaps are looked for even when no moment hints at one.
 _FEW_COLUMNS = 3
@@ -37,10 +38,6 @@ _PLAIN_WIN = 200.0
 #: Gates that shut out a larger share of the rows are fitting their shape, not their edge.
 _MOST_STRAYS = 0.05
 _UNTRIED = Candidate("", -np.inf)
-#: Above this, an edge cuts too few cells of the grid to keep and lose their parts evenly.
-_COARSE_BLUR = 0.015
-#: A fit within an oracle is quick up to this many columns.
-_ORACLE_COLUMNS = 8
 
 
 class GateLearner(Learner):
@@ -72,7 +69,8 @@ class _Run:
         self.threads, self.soft = settings.n_threads, settings.edge == "soft"
         self.sceptical = learner.automatic and not self.soft
         self.rng = np.random.default_rng(settings.seed)
-        self.rows, self.steps = learning_rows(sample, family, self.rng)
+        self.source = learning_rows(sample, family, self.rng)
+        self.rows = self.source.dithered
         self.candidates = {NO_TRUNCATION: Candidate(NO_TRUNCATION, 0.0)}
         self.notes: list[str] = []
         if (
@@ -88,10 +86,10 @@ class _Run:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
         simple: Iterable[SimpleSet] = ()
         if self.sceptical:
-            simple = simple_sets(self.sample, self.family, self.settings, self.rows, self.steps)
+            simple = simple_sets(self.sample, self.family, self.settings, self.source)
         if (space := self._space()) is None:
             return next((found.learned for found in simple), LearnedSet(Everything()))
-        top = Stage(space, self.rows, self.steps, self.settings.seed)
+        top = Stage(space, self.source, self.settings.seed)
 
         rivals: list[tuple[SimpleSet, Model]] = []
         for found in simple:
@@ -123,14 +121,10 @@ class _Run:
             self.candidates["box"] = Candidate("box", best.score)
             return self._chosen("box", box)
         learned, some = self._learned(top, best), self.sample.preview(4000)
+        learned = settle_gates(learned, self.sample, self.family, self.settings)
         if (~learned.survival_set.contains(some)).sum() > _MOST_STRAYS * len(some) + 3:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
-        learned = self._chosen(best.describe(), learned)
-        blur = max(gate.blur for gate in best.gates) if self.sample.grid and not self.soft else 0
-        if blur > _COARSE_BLUR and top.space.dim <= _ORACLE_COLUMNS and learned.working_set:
-            # An oracle is applied to the model's draws after rounding them, as it was to the rows.
-            return replace(learned, working_set=Oracle(learned.working_set.contains))
-        return learned
+        return self._chosen(best.describe(), learned)
 
     def _plainly_lognormal(self) -> bool:
         """Then there is no edge to find, and many gates could be spent on the skew."""
@@ -166,7 +160,7 @@ class _Run:
         top.focus(model, self.threads)
         # An integration point in the tails can stand for about 1.5 / mass rows.
         doubt = min(4 / model.mass, 20)
-        return bool(HoleFinder(top, model, self.rng, self.threads, doubt).starts(Shapes()))
+        return bool(HoleFinder.at(top, model, self.rng, self.threads, doubt).starts(Shapes()))
 
     def _explains_all(self, top: Stage, model: Model) -> bool:
         directions = self._directions(top, model.directions)
@@ -214,7 +208,7 @@ class _Run:
             return soft_edge(top, best, self.sample, self.settings)
         patched = best
         if top.space.projects and (best.degree > 2 or (best.degree == 2 and len(best.gates) > 2)):
-            patches = HoleFinder(top, best, self.rng, self.threads).patches()
+            patches = HoleFinder.at(top, best, self.rng, self.threads).patches()
             patched = best.with_gates([*best.gates, *patches])
         working = working_region(top.space, patched)
         return LearnedSet(

@@ -15,6 +15,13 @@ NO_TRUNCATION = "no truncation"
 CRISP_LAYER = 5
 #: The widest logistic scale, in standard deviations, that a slightly wrong shape explains.
 DOUBTFUL_SOFTNESS = 0.1
+#: A partly filled cell makes an edge softer than its blur, by up to this factor.
+_PARTIAL_CELL = 1.5
+
+
+def coefficient_penalty(n: int) -> float:
+    """The BIC's, and one more for fitting the noise of the integration points."""
+    return float(np.log(n) / 2 + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +59,7 @@ class Gate:
 
     @property
     def soft(self) -> bool:
-        return self.in_bulk or self.softness > hypot(DOUBTFUL_SOFTNESS, self.blur)
+        return self.in_bulk or self.softness > hypot(DOUBTFUL_SOFTNESS, _PARTIAL_CELL * self.blur)
 
     def softened(self, factor: float) -> "Gate":
         """The same edge with a slope `factor` times as wide."""

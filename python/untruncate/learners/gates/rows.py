@@ -1,10 +1,12 @@
 """The rows that gates are fitted to: a shuffled sample with its ties broken."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate.families import Family, GaussianFamily
-from untruncate.learners.gates.partial_cells import squeeze_partial_cells
+from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.sample import Sample
 
 #: With fewer rows than this per column, only a box can be told from chance.
@@ -12,6 +14,28 @@ ROWS_PER_COLUMN = 10
 #: More rows would sharpen an edge that is already far more precise than the fit inside it.
 _MOST_ROWS = 200_000
 _MOST_NUMBERS = 4_000_000
+
+
+class LearningRows(NamedTuple):
+    #: Spread over their cells: left tied, every step would look like a gap.
+    dithered: Floats
+    #: Each column's rounding step; a typical one if its grid is uneven.
+    steps: Floats
+    #: The same rows as they were recorded, and the steps of the even grids alone.
+    recorded: Floats
+    even_steps: Floats
+
+    @staticmethod
+    def exact(rows: Floats) -> "LearningRows":
+        return LearningRows(rows, np.zeros(rows.shape[1]), rows, np.zeros(rows.shape[1]))
+
+    def head(self, size: int) -> "LearningRows":
+        return self._replace(dithered=self.dithered[:size], recorded=self.recorded[:size])
+
+    def show_an_edge(self, normal: Floats, chance: float) -> bool:
+        """Whether the rows start, along `normal`, at an edge that their even grids have blurred."""
+        widths = np.abs(normal) * self.even_steps
+        return widths.any() and starts_at_an_edge(self.recorded @ normal, widths, chance)
 
 
 def _cells(column: Floats) -> tuple[Floats, Floats, float]:
@@ -55,28 +79,23 @@ def _dither(
         rows[:, j] = start + width * np.log1p(rng.random(len(rows)) * np.expm1(rise)) / rise
 
 
-def learning_rows(
-    sample: Sample, family: Family, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The rows, and each column's rounding step. Left tied, every step would look like a gap."""
+def learning_rows(sample: Sample, family: Family, rng: np.random.Generator) -> LearningRows:
     n, dim = sample.values.shape
     count = min(n, _MOST_ROWS, max(_MOST_ROWS // 4, _MOST_NUMBERS // dim))
-    rows = np.take(sample.values, rng.choice(n, count, replace=False), axis=0)
+    rows = recorded = np.take(sample.values, rng.choice(n, count, replace=False), axis=0)
     if family.discrete:
-        return rows, np.ones(dim)
+        return LearningRows.exact(rows)._replace(steps=np.ones(dim))
     steps = sample.grid.step.copy()
     head = np.sort(rows[:2000], axis=0)
     tied = (head[1:] == head[:-1]).mean(axis=0) > 0.2
     if varied(rows) and (columns := np.flatnonzero(tied | (steps > 0))).size:
         gaussian, positive = isinstance(family, GaussianFamily), (rows >= 0).all(axis=0)
         slopes = _gaussian_slopes(rows) if gaussian else np.zeros((1, dim))
-        _dither(rows, steps, columns, slopes, rng)
-        if gaussian:
-            squeeze_partial_cells(rows, sample.grid)
-        else:
+        _dither(rows := rows.copy(), steps, columns, slopes, rng)
+        if not gaussian:
             # The cell of zero reaches outside a positive family's support.
             np.abs(rows, out=rows, where=positive)
-    return rows, steps
+    return LearningRows(rows, steps, recorded, sample.grid.step)
 
 
 def varied(rows: Floats) -> bool:

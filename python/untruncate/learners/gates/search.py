@@ -180,7 +180,7 @@ class Search:
     def _step(self, stage: Stage, model: Model, shapes: Shapes) -> Model | None:
         """The best neighbour of `model`, pared down, if it is an improvement."""
         stage.focus(model, self._n_threads)
-        starts = HoleFinder(stage, model, self._rng, self._n_threads).starts(shapes)
+        starts = HoleFinder.at(stage, model, self._rng, self._n_threads).starts(shapes)
         if self._spent < BUDGET or not model.crisp:
             starts += moves.refinements(model, everywhere=bool(starts))
             starts += moves.roundings(model, stage.inputs(model))

@@ -24,12 +24,16 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
     """Whether a gate proves an edge. `tilts` counts its parameters that were fitted beforehand."""
     if gate.softness <= _CERTAIN:
         return True
+    # Few rows always end somewhere, and each free parameter makes that end look sharper.
+    chance = gate.size - 2 + tilts + stage.space.dim - model.dim
+    if gate.degree == 1 and gate.blur > _CERTAIN and not gate.soft:
+        normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
+        if stage.source.show_an_edge(normal, chance / 2):
+            return True
     if gate.soft or not (
         gate.crowding <= _NEARLY_CRISP or gate.softness <= np.hypot(_SHARP, gate.blur)
     ):
         return False
-    # Few rows always end somewhere, and each free parameter makes that end look sharper.
-    chance = gate.size - 2 + tilts + stage.space.dim - model.dim
     if gate.degree == 1 and stage.space.projects and _starts_gradually(stage, model, gate, chance):
         return False
     lead = model.gain - _gain_as_skew(stage, model, gate)

@@ -13,12 +13,12 @@ from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.moves import loosened
-from untruncate.learners.gates.rows import ROWS_PER_COLUMN, varied
+from untruncate.learners.gates.rows import ROWS_PER_COLUMN, LearningRows, varied
 from untruncate.learners.gates.sharpness import convincing
-from untruncate.learners.gates.space import GaussianSpace
+from untruncate.learners.gates.space import GaussianSpace, Space
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.halfspace import HalfspaceLearner
-from untruncate.learners.rounded_edges import faces_of, with_faces
+from untruncate.learners.rounded_edges import faces_of, settle_rounded_edges, with_faces
 from untruncate.sample import Sample
 from untruncate.sets import Box, Halfspace, Set
 
@@ -27,6 +27,8 @@ _FACE_WORK = 60_000
 #: The layers along a face that are counted, by the rows that each should hold.
 _LAYER_ROWS = (20, 80, 320)
 _DRAWS_PER_ROW = 3
+#: The log likelihood by which an edge is favoured over skew when the family is not the default.
+_NAMED_FAMILY = 2.0
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,23 @@ class SimpleSet:
     #: Whether every face is as sharp as the rows can show.
     exact: bool
 
+    def directions(self, space: Space) -> Floats:
+        """Those that gates on these faces need."""
+        if not space.projects:
+            return np.eye(space.dim)
+        standard = np.linalg.solve(space.scaling, self.normals.T)
+        axes, sizes, _ = np.linalg.svd(standard / np.linalg.norm(standard, axis=0), False)
+        return axes[:, sizes > 1e-9]
+
     def as_model(self, stage: Stage) -> Model:
         """The faces as linear gates, too steep for any row to lie on their slopes."""
         space = stage.space
-        standard = np.linalg.solve(space.scaling, self.normals.T)
+        standard, directions = (
+            np.linalg.solve(space.scaling, self.normals.T),
+            self.directions(space),
+        )
         lengths = np.linalg.norm(standard, axis=0)
         distances = (self.normals @ space.centre - self.offsets) / lengths
-        directions = np.eye(space.dim)
-        if space.projects:
-            axes, sizes, _ = np.linalg.svd(standard / lengths, full_matrices=False)
-            directions = axes[:, sizes > 1e-9]
         planes = np.column_stack([distances, (standard / lengths).T @ directions])
         gates = [_wall(plane, hole, stage.n) for hole, plane in enumerate(planes)]
         return stage.plain_model(directions).with_gates(gates)
@@ -63,20 +72,26 @@ def _wall(plane: Floats, hole: int, n: int) -> Gate:
 
 
 def _judge_face(
-    rows: Floats, steps: Floats, normal: Floats, offset: float, seed: int
+    rows: LearningRows, normal: Floats, offset: float, family: Family, seed: int
 ) -> tuple[bool, bool]:
     """Whether a gate on the rows' heights above one face is convincing, and whether it is crisp."""
-    heights = (rows @ normal)[:, None]
+    heights = (rows.dithered @ normal)[:, None]
     if not varied(heights):
         return False, False
     space = GaussianSpace(heights)
-    stage = Stage(space, heights, np.linalg.norm([normal * steps], axis=1), seed)
+    step = np.linalg.norm([normal * rows.steps], axis=1)
+    stage = Stage(space, LearningRows.exact(heights)._replace(steps=step), seed)
     plane = np.array([(space.centre[0] - offset) * space.scaling[0, 0], 1])
     model = stage.fit(
         loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)])), 1
     )
     gate, tilts = model.gates[0], int(np.count_nonzero(normal)) - 1
-    return convincing(stage, model, gate, tilts), gate.crisp
+    sharp = convincing(stage, model, gate, tilts)
+    # A family that was asked for by name has been vouched for, skew and all.
+    chance = tilts / 2 - _NAMED_FAMILY * (not family.replaceable)
+    if not (sharp and gate.crisp) and rows.show_an_edge(normal, chance):
+        return True, True
+    return sharp, gate.crisp
 
 
 def _full_to_the_edge(
@@ -106,8 +121,7 @@ def _with_sharp_faces(
     name: str,
     learned: LearnedSet,
     sample: Sample,
-    rows: Floats,
-    steps: Floats | None,
+    rows: LearningRows,
     family: Family,
     settings: Settings,
 ) -> SimpleSet | None:
@@ -116,12 +130,12 @@ def _with_sharp_faces(
     normals, offsets = faces_of(learned.survival_set, sample.dim)
     sharp, exact = np.zeros((2, len(offsets)), dtype=bool)
     faces = np.flatnonzero(np.isfinite(offsets))
-    if steps is None:
+    if family.discrete:  # Between whole numbers, an edge has no sharpness to judge.
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
-    rows = rows[: max(_FACE_WORK // len(faces), 10_000)]
+    rows = rows.head(max(_FACE_WORK // len(faces), 10_000))
     for face in faces:
         sharp[face], exact[face] = _judge_face(
-            rows, steps, normals[face], offsets[face], settings.seed
+            rows, normals[face], offsets[face], family, settings.seed
         )
     if not sharp.any():
         return None
@@ -133,14 +147,9 @@ def _with_sharp_faces(
         ]
         sharp[full] = exact[full] = True
     if sharp.sum() < len(faces):
-
-        def opened(box: Box) -> Set:
-            return with_faces(box, np.where(sharp, faces_of(box, sample.dim)[1], -np.inf))
-
-        assert isinstance(learned.survival_set, Box) and isinstance(learned.fitted_in, Box)
-        learned = LearnedSet(
-            opened(learned.survival_set), opened(learned.fitted_in), int(sharp.sum())
-        )
+        opened = with_faces(learned.survival_set, np.where(sharp, offsets, -np.inf))
+        fewer = LearnedSet(opened, n_params=int(sharp.sum()))
+        learned = settle_rounded_edges(fewer, sample, family, settings)
     return SimpleSet(name, learned, normals[sharp], offsets[sharp], bool(exact[sharp].all()))
 
 
@@ -160,15 +169,13 @@ def box_like(
 
 
 def simple_sets(
-    sample: Sample, family: Family, settings: Settings, rows: Floats, steps: Floats
+    sample: Sample, family: Family, settings: Settings, rows: LearningRows
 ) -> Iterator[SimpleSet]:
     """The box and then the halfspace that the rows support, less any faces that are soft."""
     learners = {"box": BoxLearner(), "halfspace": HalfspaceLearner()}
-    if sample.dim == 1 or len(rows) < ROWS_PER_COLUMN * sample.dim:
+    if sample.dim == 1 or len(rows.dithered) < ROWS_PER_COLUMN * sample.dim:
         del learners["halfspace"]
-    # Between whole numbers, an edge has no sharpness to judge.
-    judged = None if family.discrete else steps
     for name, learner in learners.items():
         learned = learner.learn(sample, family, settings)
-        if simple := _with_sharp_faces(name, learned, sample, rows, judged, family, settings):
+        if simple := _with_sharp_faces(name, learned, sample, rows, family, settings):
             yield simple

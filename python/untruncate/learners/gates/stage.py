@@ -7,7 +7,8 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.learners.gates.model import Model, with_bulk_marked
+from untruncate.learners.gates.model import Model, coefficient_penalty, with_bulk_marked
+from untruncate.learners.gates.rows import LearningRows
 from untruncate.learners.gates.space import Proposal, Space
 
 FULL_STEPS = 30
@@ -36,24 +37,17 @@ _SEARCH_PRIORS = Priors()
 class Stage:
     """`fit` changes nothing here, so several may run at once."""
 
-    def __init__(self, space: Space, rows: Floats, steps: Floats, seed: int) -> None:
-        """`rows` were rounded to `steps` and then dithered."""
-        self.space = space
-        self.n = len(rows)
-        self.rows = space.sample(rows)
-        #: Per coefficient: the BIC's, and one more for fitting the points' noise.
-        self.penalty = np.log(self.n) / 2 + 1
-        self._raw_rows, self._steps, self._seed = rows, steps, seed
+    def __init__(self, space: Space, source: LearningRows, seed: int) -> None:
+        self.space, self.source, self._seed = space, source, seed
+        self.n = len(source.dithered)
+        self.rows = space.sample(source.dithered)
+        self.penalty = coefficient_penalty(self.n)
         self._mean_statistics: dict[int, Floats] = {}
         self._proposals: list[Proposal] = []
 
     def head(self, size: int) -> "Stage":
         """The stage of the first `size` rows."""
-        return (
-            self
-            if size == self.n
-            else Stage(self.space, self._raw_rows[:size], self._steps, self._seed)
-        )
+        return self if size == self.n else Stage(self.space, self.source.head(size), self._seed)
 
     def plain_model(self, directions: Floats) -> Model:
         """No gates, and the fit that ignores truncation."""
@@ -89,12 +83,13 @@ class Stage:
         return model
 
     def _updated(self, model: Model, found: Any) -> Model:
-        forms = self._steps[:, None] * self.space.scaling @ found["directions"]
+        steps = self.source.steps
+        forms = steps[:, None] * self.space.scaling @ found["directions"]
         gates = []
         for old, new in zip(model.gates, found["gates"], strict=True):
             normal = new["coefficients"][1:, None]
             across = forms @ normal / np.linalg.norm(normal) if old.degree == 1 else forms
-            blur = _ROUNDING_BLUR * np.linalg.norm(across, 2) if self._steps.any() else 0.0
+            blur = _ROUNDING_BLUR * np.linalg.norm(across, 2) if steps.any() else 0.0
             gates.append(replace(old, blur=blur, **new))
         score = found["gain"] - self.penalty * model.size - _TURN_PENALTY * model.n_turns
         fitted = {name: found[name] for name in ("theta", "directions", "gain", "mass")}
@@ -122,7 +117,7 @@ class Stage:
 
     def _mean_statistic(self, dim: int) -> Floats:
         if dim not in self._mean_statistics:
-            self._mean_statistics[dim] = self.space.mean_statistic(self._raw_rows, dim)
+            self._mean_statistics[dim] = self.space.mean_statistic(self.source.dithered, dim)
         return self._mean_statistics[dim]
 
     @staticmethod

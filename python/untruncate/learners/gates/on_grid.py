@@ -1,0 +1,92 @@
+"""Learning on a coarse grid, where gates would spend themselves on the shapes of the cells."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from untruncate._arrays import Floats
+from untruncate.errors import EstimationError
+from untruncate.families import Family, GaussianFamily, Settings
+from untruncate.goodness import recorded_draws
+from untruncate.learners.base import Candidate, LearnedSet
+from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
+from untruncate.learners.gates.holes import HoleFinder
+from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes, coefficient_penalty
+from untruncate.learners.gates.rows import ROWS_PER_COLUMN, LearningRows, learning_rows, varied
+from untruncate.learners.gates.simple import SimpleSet, simple_sets
+from untruncate.learners.gates.space import GaussianSpace
+from untruncate.learners.halfspace import likelihood_gain
+from untruncate.learners.rounded_edges import settle_rounded_edges
+from untruncate.learners.scales import without_scale_ends
+from untruncate.sample import Sample
+
+_COMPARED_ROWS, _DRAWS_PER_ROW = 50_000, 3
+
+
+def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> LearnedSet | None:
+    """A box or a halfspace with real edges, if rows recorded from its fit would be like these."""
+    if sample.dim > MAX_COLUMNS and not isinstance(family, GaussianFamily):
+        return None
+    rng = np.random.default_rng(settings.seed)
+    rows = learning_rows(sample, family, rng)
+    if len(rows.dithered) < ROWS_PER_COLUMN * sample.dim or not varied(rows.dithered):
+        return None
+    for found in simple_sets(sample, family, settings, rows):
+        if not (found.exact and _leaves_no_gap(found, sample, rows, family, settings, rng)):
+            continue
+        learned, penalty = found.learned, coefficient_penalty(len(sample.values))
+        score = likelihood_gain(sample, family, learned, settings) - penalty * learned.n_params
+        if 0 < score < np.inf:
+            ranked = Candidate(found.name, score, "chosen"), Candidate(NO_TRUNCATION, 0.0)
+            learned = replace(learned, candidates=ranked)
+            gaussian = isinstance(family, GaussianFamily)
+            return without_scale_ends(learned, sample) if gaussian else learned
+    return None
+
+
+def _leaves_no_gap(
+    found: SimpleSet,
+    sample: Sample,
+    rows: LearningRows,
+    family: Family,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> bool:
+    space, directions = GaussianSpace(rows.dithered), np.eye(sample.dim)
+    if isinstance(family, GaussianFamily):
+        directions = found.directions(space)
+        others = extend_directions(space.sample(rows.dithered), directions, rng, settings.n_threads)
+        if not directions.shape[1] == others.shape[1] <= MAX_COLUMNS:
+            return False
+    working = found.learned.fitted_in
+    inside = sample.within(working)
+    seen = inside.preview(_COMPARED_ROWS)
+    try:
+        law = family.fit_within(inside, working, replace(settings, tolerance=0.1)).law
+        drawn = recorded_draws(law, working, sample.grid, _DRAWS_PER_ROW * len(seen), settings)
+    except EstimationError:
+        return False
+
+    def placed(points: Floats) -> Floats:
+        """Ties are broken alike on both sides, so the cells' shapes cancel."""
+        spread = points + sample.grid.step * (rng.random(points.shape) - 0.5)
+        return np.asfortranarray(space.standardise(spread) @ directions)
+
+    cloud = placed(drawn), np.full(len(drawn), 1 / len(drawn))
+    ungated = Model(np.empty(0), directions, directions)
+    finder = HoleFinder(ungated, placed(seen), cloud, rng, settings.n_threads, doubt=2)
+    return not finder.starts(Shapes())
+
+
+def settle_gates(
+    learned: LearnedSet, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet:
+    """Gates see cells filled at random, so they follow cells that a rule only cut through."""
+    if not sample.grid.coarse.any() or learned.working_set is None:
+        return learned
+    return settle_rounded_edges(
+        learned,
+        sample,
+        family,
+        settings,
+    )

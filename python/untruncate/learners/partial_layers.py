@@ -1,0 +1,32 @@
+"""Whether the outermost layer of cells along an edge is full, or was cut through.
+
+A rule on recorded values leaves it full. A rule on exact values empties some share of it, which
+biases a fit. Leaving the layer out costs variance, and its count seldom settles the matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+#: The chance, before any rows are counted, that a layer lacks some: the outermost one, and the
+#: one behind a layer that did.
+FIRST, NEXT = 1 / 3, 0.7
+
+
+class Verdict(NamedTuple):
+    left_out: bool
+    #: The share of its rows that the layer lacks, as a root mean square over what is plausible.
+    lacking: float
+
+
+def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.0) -> Verdict:
+    """`shortfall` estimates the share lacking, which is zero or, with `chance`, up to `most`."""
+    top = min(most, max(shortfall, 0) + 6 * stderr)
+    shares = np.append(0, (np.arange(200) + 0.5) * top / 200)
+    prior = np.append(1 - chance, np.full(200, chance * top / most / 200))
+    logs = np.log(prior) - ((shortfall - shares) / stderr) ** 2 / 2
+    odds = np.exp(logs - logs.max())
+    odds /= odds.sum()
+    # Leaving the layer out amounts to believing `shortfall`; keeping it, to believing zero.
+    left_out = shortfall > 0 and odds @ shares > min(shortfall, most) / 2
+    return Verdict(bool(left_out), float(np.sqrt(odds @ shares**2)))
