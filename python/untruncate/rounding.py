@@ -1,6 +1,6 @@
 """The grid that values were rounded to, and what it means for a set's edge."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,21 +78,23 @@ class Grid:
                 between_cells(lower, self.origin, self.step),
                 -between_cells(-upper, -self.origin, self.step),
             ), 1.0
+        used = (within.native(len(self.step)).forms() != 0).any(axis=0)
+        coarse, few = self.coarse[used].any(), used.sum() <= _FEW_COLUMNS
+        if not self.step[used].any():
+            return within, 0.0
         if isinstance(within, Complement):
             inner, fit = self.align(within.inner, gaussian=gaussian)
             return ~inner, fit
         if isinstance(within, Intersection | Union):
-            sides = (self.align(side, gaussian=gaussian) for side in (within.left, within.right))
+            smooth = gaussian and not few  # A corner keeps its cells unevenly.
+            sides = (self.align(side, gaussian=smooth) for side in (within.left, within.right))
             (left, left_fit), (right, right_fit) = sides
             return type(within)(left, right), max(left_fit, right_fit)
-        used = (within.native(len(self.step)).forms() != 0).any(axis=0)
-        if not self.step[used].any():
-            return within, 0.0
-        coarse, few = self.coarse[used].any(), used.sum() <= _FEW_COLUMNS
         if not isinstance(within, Polytope):
             stairs = within.opaque or used.sum() == 1 or (coarse and (few or not gaussian))
             return (OnceRounded(within, self.step, self.origin), 1.0) if stairs else (within, 0.0)
-        return self._align_faces(within, coarse and not gaussian, few)
+        cornered = few and len(within.offsets) > 1
+        return self._align_faces(within, coarse and (cornered or not gaussian), few)
 
     def _align_faces(self, within: Polytope, stairs: bool, few: bool) -> tuple[Set, float]:
         steps = np.array([self.step_along(normal) for normal in within.normals])
@@ -100,19 +102,19 @@ class Grid:
         oblique, layered = sizes > 1, np.zeros(len(self.step), dtype=bool)
         # A plane between the layers of a sum is close to their staircase, if that has many steps.
         for normal in within.normals[oblique & ((steps == 0) | (self.coarse.any() & (sizes <= 3)))]:
-            if (simple := self.layers_near(normal, np.diag(self.spread**2), 0.8)) is not None:
+            for simple in self.layers_near(normal, np.diag(self.spread**2), 0.8):
                 layered |= simple != 0
         if (stairs and oblique.any()) or layered.any():
-            rounded = layered | (stairs or (few and len(steps) > 1))
+            rounded = layered | stairs | few
             return OnceRounded(within, self.step * rounded, self.origin), 1.0
         offsets = between_cells(within.offsets, within.normals @ self.origin, steps)
         noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
         return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
 
-    def layers_near(self, normal: Floats, cov: Floats, within: float) -> Floats | None:
-        """A form in small whole numbers of steps, such as `a + b`, that is close to `normal`.
+    def layers_near(self, normal: Floats, cov: Floats, within: float) -> Iterator[Floats]:
+        """Forms in small whole numbers of steps, such as `a + b`, that are close to `normal`.
 
-        Rows lie in its layers, which are one apart and stray from the plane by `within` at most.
+        Rows lie in such a form's layers, one apart, which stray from the plane by under `within`.
         """
         parts = normal * self.step
         for divisions in range(1, 7) if parts.any() else ():
@@ -120,8 +122,7 @@ class Grid:
             simple = np.round(parts * per_layer) / np.where(self.step > 0, self.step, 1)
             tilt = simple - normal * per_layer
             if tilt @ cov @ tilt < within**2:
-                return simple
-        return None
+                yield simple
 
     def step_along(self, normal: Floats) -> float:
         """The grid of `normal @ x`, if small whole numbers relate the columns' parts in it."""

@@ -130,7 +130,7 @@ def _fit_once(
                 found.fitted_in,
                 settings,
                 found.selection,
-                rule=found.survival_set,
+                rule=found.suspect or found.survival_set,
             )
     return Fit(
         _with_full_uncertainty(estimate, used, found, preview),
@@ -200,7 +200,9 @@ def _with_full_uncertainty(
         lacking = [
             layer.lacking * ~layer.inner.contains(preview) for layer in found.doubtful_layers
         ]
-        scores = scores_of(preview)
-        pulls = (lacking @ (scores - scores.mean(axis=0))).T * sample.moments.weight / len(preview)
+        own = scores_of(preview)
+        pulls = (
+            (np.array(lacking) @ (own - own.mean(axis=0))).T * sample.moments.weight / len(preview)
+        )
         uncertainty = BiasedUncertainty(uncertainty, estimate.uncertainty, pulls)
     return replace(estimate, uncertainty=uncertainty)

@@ -14,8 +14,8 @@ from untruncate._arrays import Floats
 #: Rows count less from about this many standard deviations above the face. The wide window has
 #: the power; the narrow one keeps the far tail from deciding alone.
 _WIDE, _NARROW = 5.5, 3.0
-#: The log likelihood by which the edge must win in the wide window, and may lose in the narrow one.
-_LEAD, _LAG = 1.0, 0.5
+#: The log likelihood by which the edge may lose in the narrow window.
+_LAG = 0.75
 _STRAY_SHARE = 2e-3
 #: The furthest below the lowest rows that a law may start, in standard deviations.
 _FAR = 12
@@ -32,6 +32,10 @@ class _Rival(NamedTuple):
 
 
 _GAUSSIAN = _Rival(lambda x: (np.zeros_like(x), x, x**2))
+#: Lognormals that were cut at one of two distances from their origin.
+_LONG_TAILED = tuple(
+    _Rival(lambda x, gap=gap: (-(log := np.log(x + gap)), log, log**2)) for gap in (0.6, 2.0)
+)
 #: Lognormal, gamma and chi laws. The last two may start as steeply as a ramp, but no more.
 _SKEWED = (
     _Rival(lambda x: (-(log := np.log(x)), log, log**2)),
@@ -40,10 +44,11 @@ _SKEWED = (
 )
 
 
-def starts_at_an_edge(heights: Floats, widths: Floats, chance: float = 0) -> bool:
+def starts_at_an_edge(heights: Floats, widths: Floats, chance: float, *, gaussian: bool) -> bool:
     """`heights` hold independent, uniform errors of these `widths`, at least one of them not zero.
 
-    `chance` is what the edge gains by having had its direction fitted to the same rows.
+    The edge must win by `chance` in log likelihood. Behind it lies a Gaussian, or if not
+    `gaussian`, perhaps a law with a longer tail.
     """
     low, high = np.quantile(heights, [_STRAY_SHARE, 0.995])
     if not (unit := heights[(heights >= low) & (heights <= high)].std()) > 0:
@@ -54,11 +59,13 @@ def starts_at_an_edge(heights: Floats, widths: Floats, chance: float = 0) -> boo
 
     def lead(window: float) -> float:
         view = _View(heights, widths, min(window, limit))
-        edge = view.best(_GAUSSIAN, -view.reach - 0.05, latest := 2 * view.reach + 0.05, zooms=5)
+        earliest, latest = -view.reach - 0.05, 2 * view.reach + 0.05
+        cut = (_GAUSSIAN,) if gaussian else (_GAUSSIAN, *_LONG_TAILED)
+        edge = max(view.best(law, earliest, latest, zooms=5) for law in cut)
         skewed = [view.best(rival, -_FAR, latest, zooms=3) for rival in _SKEWED]
         return edge - max(*skewed, view.best(_GAUSSIAN, -_FAR, -_FAR, zooms=1))
 
-    return lead(_WIDE) > _LEAD + chance and lead(_NARROW) > -_LAG
+    return lead(_WIDE) > chance and lead(_NARROW) > min(chance, 0) - _LAG
 
 
 class _View:
@@ -80,7 +87,7 @@ class _View:
 
         # The exact heights' law is constant between these bounds, which are closest at the face.
         ends = np.arcsinh([first - self.reach, last + self.reach])
-        self._bounds = np.sinh(np.linspace(*ends, _POINTS + 1))
+        self._bounds = np.sinh(np.linspace(ends[0], ends[1], _POINTS + 1))
         errors, levels = _error_cdf(widths)
         chances = -np.diff(np.interp(places[:, None] - self._bounds, errors, levels))
         #: The recorded density at each place for a unit mass in each interval, and its weight.
@@ -93,7 +100,7 @@ class _View:
         """The greatest log likelihood over a range of starts."""
         span, best = np.arcsinh([earliest, latest]), -np.inf
         for _ in range(zooms):
-            starts = np.linspace(*span, _STARTS)
+            starts = np.linspace(span[0], span[1], _STARTS)
             logliks = self._fit(rival, np.sinh(starts)[:, None])
             at, best = int(logliks.argmax()), max(best, logliks.max())
             span = starts[[max(at - 1, 0), min(at + 1, _STARTS - 1)]]

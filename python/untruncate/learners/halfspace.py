@@ -59,8 +59,9 @@ def _best_of_many(
     # An oblique cut ties independent columns together, leaving them least spread across it.
     tamed, rows = (tamed - middle) / spread, (rows - middle) / spread
     across = np.linalg.eigh(tamed.T @ tamed)[1][:, 0]
-    box = BoxLearner().learn(sample, family, settings).survival_set
-    starts = [across / spread, -across / spread, *_other_starts(sample, family, settings, box)]
+    box = BoxLearner().learn(sample, family, settings)
+    starts = _other_starts(sample, family, settings, box.survival_set)
+    starts = [across / spread, -across / spread, *starts]
     found = [scored(*best_plane(sample, settings, start)) for start in starts]
     if sample.dim > 1:
         # A wide edge is drawn off towards the family's own support, or by a heavy tail.
@@ -74,12 +75,14 @@ def _best_of_many(
         for normal in walked + [_facet_near(rows, start, 1) for start in (*axes, *-axes)]:
             facet = normal / spread
             found.append(scored(*best_plane(sample, settings, facet, first_share=1 / 200)))
-    if sample.grid and isinstance(box, Box):
-        # Tied rows give a plane nothing to turn on.
-        for normal, offset in zip(*faces_of(box, sample.dim), strict=True):
-            if np.isfinite(offset):
-                strays = int((sample.values @ normal < offset).sum())
-                found.append(scored(LearnedSet(Halfspace(normal, offset), n_params=1), strays))
+    if sample.grid and isinstance(box.survival_set, Box) and isinstance(box.fitted_in, Box):
+        # Tied rows give a plane nothing to turn on, and a thinned layer would hide its gain.
+        normals, offsets = faces_of(box.survival_set, sample.dim)
+        for face in np.flatnonzero(np.isfinite(offsets)):
+            inner = Halfspace(normals[face], faces_of(box.fitted_in, sample.dim)[1][face])
+            outer = Halfspace(normals[face], offsets[face])
+            gain, _ = scored(LearnedSet(inner), int((~sample.inside(outer)).sum()))
+            found.append((gain, LearnedSet(outer, n_params=1)))
     gain, learned = max(found, key=itemgetter(0))
     if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
         whole = sample.on_grid(replace(sample.grid, step=np.ones(sample.dim)))
@@ -170,7 +173,7 @@ def _along_grid(sample: Sample, normal: Floats, offset: float) -> Halfspace | No
 
     Rows then lie in layers along the edge, and the edge must pass between two of them.
     """
-    if (simple := sample.grid.layers_near(normal, sample.moments.cov, 0.3)) is None:
+    if (simple := next(sample.grid.layers_near(normal, sample.moments.cov, 0.3), None)) is None:
         return None
     edge = (sample.values @ simple)[sample.values @ normal >= offset].min() - 0.5
     return Halfspace(simple / np.abs(simple).max(), edge / np.abs(simple).max())

@@ -11,6 +11,9 @@ import numpy as np
 #: The chance, before any rows are counted, that a layer lacks some: the outermost one, and the
 #: one behind a layer that did.
 FIRST, NEXT = 1 / 3, 0.7
+#: Real cells scatter more than the family's, and a fit without its first layer leans harder on the
+#: family. So that layer goes only if it is short by this many standard errors.
+_CLEARLY_SHORT = 2.5
 
 
 class Verdict(NamedTuple):
@@ -28,5 +31,6 @@ def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.
     odds = np.exp(logs - logs.max())
     odds /= odds.sum()
     # Leaving the layer out amounts to believing `shortfall`; keeping it, to believing zero.
-    left_out = shortfall > 0 and odds @ shares > min(shortfall, most) / 2
+    least = _CLEARLY_SHORT * stderr if chance == FIRST else 0
+    left_out = shortfall > least and odds @ shares > min(shortfall, most) / 2
     return Verdict(bool(left_out), float(np.sqrt(odds @ shares**2)))

@@ -98,11 +98,11 @@ def settle_rounded_edges(
                 deepest[face] = max(deepest[face], lopsided * (tried[face] + 1))
         if (tried == gone).all():
             break
-    working = layers.without(gone)
+    working, survival = layers.without(gone), _to_the_foot(learned.survival_set, sample)
     return replace(
         learned,
-        survival_set=_to_the_foot(learned.survival_set, sample),
-        working_set=None if working is learned.survival_set else working,
+        survival_set=survival,
+        working_set=None if working is survival else working,
         doubtful_layers=tuple(
             DoubtfulLayer(layers.without(gone + np.eye(len(gone))[face]), share)
             for face, share in doubts.items()
@@ -127,7 +127,7 @@ def _count(
     draws = recorded_draws(law, working, sample.grid, size, settings)
     seen, expected = (layers.beyond(points, gone + 1) for points in (rows, draws))
     some, counts = sample.grid.off_zero(draws[:10_000]), {}
-    for face in np.flatnonzero(wanted):
+    for face in np.flatnonzero(wanted).tolist():
         # The fit absorbs part of a shortfall: what is left of the layer's variance shows how much.
         terms, first = _absorbing_terms(law, some, layers, face), expected[: len(some), face]
         left = np.mean((first - terms @ np.linalg.lstsq(terms, first)[0]) ** 2)

@@ -14,7 +14,7 @@ from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
 from untruncate.learners.gates.moves import widened
 from untruncate.learners.gates.on_grid import settle_gates
-from untruncate.learners.gates.regions import best_region, working_region
+from untruncate.learners.gates.regions import best_region, region, working_region
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
@@ -26,7 +26,7 @@ from untruncate.learners.scales import without_scale_ends
 from untruncate.learners.skew import lognormal_gain
 from untruncate.progress import progress_bar
 from untruncate.sample import Sample
-from untruncate.sets import Everything
+from untruncate.sets import Everything, Set
 
 #: In so few columns, gaps are looked for even when no moment hints at one.
 _FEW_COLUMNS = 3
@@ -37,6 +37,10 @@ _LOGNORMAL = "lognormal, no truncation"
 _PLAIN_WIN = 200.0
 #: Gates that shut out a larger share of the rows are fitting their shape, not their edge.
 _MOST_STRAYS = 0.05
+_BLURRED = (
+    "The rows thin out on one side as skewed data do, but a cut made before rounding can look the "
+    'same. If they were cut, name the shape, as in within="box" or within="halfspace".'
+)
 _UNTRIED = Candidate("", -np.inf)
 
 
@@ -73,6 +77,7 @@ class _Run:
         self.rows = self.source.dithered
         self.candidates = {NO_TRUNCATION: Candidate(NO_TRUNCATION, 0.0)}
         self.notes: list[str] = []
+        self.suspect: Set | None = None
         if (
             self.sceptical
             and isinstance(family, GaussianFamily)
@@ -187,6 +192,8 @@ class _Run:
             )
             best = search.run(start, [] if seed is None else [widened(seed, start)])
         for size, model in search.leaders():
+            if self.suspect is None and model.gates and model.score > _CLEAR_WIN:
+                self.suspect = region(top.space, model, np.zeros(len(model.gates)))
             listed = self._candidate(top, size, model)
             if model.gates and listed.score > self.candidates.get(listed.name, _UNTRIED).score:
                 self.candidates[listed.name] = listed
@@ -232,6 +239,9 @@ class _Run:
             name, learned = NO_TRUNCATION, LearnedSet(Everything())
         if self.sceptical and isinstance(self.family, GaussianFamily):
             learned = without_scale_ends(learned, self.sample)
+        if name == NO_TRUNCATION and self.suspect is not None:
+            notes = (_BLURRED,) * bool(self.sceptical and self.sample.grid.coarse.any())
+            learned = replace(learned, suspect=self.suspect, notes=notes)
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
         return replace(learned, candidates=tuple(ranked), notes=(*learned.notes, *self.notes))

@@ -35,7 +35,8 @@ def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> Le
         if not (found.exact and _leaves_no_gap(found, sample, rows, family, settings, rng)):
             continue
         learned, penalty = found.learned, coefficient_penalty(len(sample.values))
-        score = likelihood_gain(sample, family, learned, settings) - penalty * learned.n_params
+        gain = likelihood_gain(sample, family, LearnedSet(learned.fitted_in), settings)
+        score = gain - penalty * learned.n_params
         if 0 < score < np.inf:
             ranked = Candidate(found.name, score, "chosen"), Candidate(NO_TRUNCATION, 0.0)
             learned = replace(learned, candidates=ranked)

@@ -32,10 +32,11 @@ class LearningRows(NamedTuple):
     def head(self, size: int) -> "LearningRows":
         return self._replace(dithered=self.dithered[:size], recorded=self.recorded[:size])
 
-    def show_an_edge(self, normal: Floats, chance: float) -> bool:
+    def show_an_edge(self, normal: Floats, chance: float, *, gaussian: bool) -> bool:
         """Whether the rows start, along `normal`, at an edge that their even grids have blurred."""
         widths = np.abs(normal) * self.even_steps
-        return widths.any() and starts_at_an_edge(self.recorded @ normal, widths, chance)
+        heights = self.recorded @ normal
+        return any(widths) and starts_at_an_edge(heights, widths, chance, gaussian=gaussian)
 
 
 def _cells(column: Floats) -> tuple[Floats, Floats, float]:
@@ -56,6 +57,18 @@ def _gaussian_slopes(rows: Floats) -> Floats:
     spread = centred.std(axis=0)
     correlation = np.atleast_2d(np.corrcoef(centred.T))
     return -(centred / spread) @ np.linalg.pinv(correlation) / spread
+
+
+def _counted_slopes(rows: Floats, steps: Floats) -> Floats:
+    """Each column's log counts rise from cell to cell; the gentler rise is not due to an edge."""
+    slopes = np.zeros_like(rows)
+    for j in np.flatnonzero(steps):
+        _, cells, counts = np.unique(rows[:, j], return_inverse=True, return_counts=True)
+        rises = np.diff(np.log(counts + 5)) / steps[j]
+        if rises.size:
+            before, after = np.append(rises[0], rises), np.append(rises, rises[-1])
+            slopes[:, j] = np.median([before, after, 0 * after], axis=0)[cells]
+    return slopes
 
 
 def _dither(
@@ -90,7 +103,7 @@ def learning_rows(sample: Sample, family: Family, rng: np.random.Generator) -> L
     tied = (head[1:] == head[:-1]).mean(axis=0) > 0.2
     if varied(rows) and (columns := np.flatnonzero(tied | (steps > 0))).size:
         gaussian, positive = isinstance(family, GaussianFamily), (rows >= 0).all(axis=0)
-        slopes = _gaussian_slopes(rows) if gaussian else np.zeros((1, dim))
+        slopes = _gaussian_slopes(rows) if gaussian else _counted_slopes(rows, steps)
         _dither(rows := rows.copy(), steps, columns, slopes, rng)
         if not gaussian:
             # The cell of zero reaches outside a positive family's support.

@@ -28,7 +28,7 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
     chance = gate.size - 2 + tilts + stage.space.dim - model.dim
     if gate.degree == 1 and gate.blur > _CERTAIN and not gate.soft:
         normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
-        if stage.source.show_an_edge(normal, chance / 2):
+        if stage.source.show_an_edge(normal, chance / 2, gaussian=stage.space.projects):
             return True
     if gate.soft or not (
         gate.crowding <= _NEARLY_CRISP or gate.softness <= np.hypot(_SHARP, gate.blur)

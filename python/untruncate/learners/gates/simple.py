@@ -7,7 +7,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate.errors import EstimationError
-from untruncate.families import Family, Settings
+from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.goodness import recorded_draws
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
@@ -27,8 +27,9 @@ _FACE_WORK = 60_000
 #: The layers along a face that are counted, by the rows that each should hold.
 _LAYER_ROWS = (20, 80, 320)
 _DRAWS_PER_ROW = 3
-#: The log likelihood by which an edge is favoured over skew when the family is not the default.
-_NAMED_FAMILY = 2.0
+#: The log likelihood by which a blurred edge is favoured over skew when the caller has vouched for
+#: the family by naming it. Beside a proven edge, it is favoured by twice that.
+_FAVOUR = 2.0
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,7 @@ def _wall(plane: Floats, hole: int, n: int) -> Gate:
     return Gate(coefficients, 1, hole, layer=0.1, softness=softness)
 
 
-def _judge_face(
-    rows: LearningRows, normal: Floats, offset: float, family: Family, seed: int
-) -> tuple[bool, bool]:
+def _judge_face(rows: LearningRows, normal: Floats, offset: float, seed: int) -> tuple[bool, bool]:
     """Whether a gate on the rows' heights above one face is convincing, and whether it is crisp."""
     heights = (rows.dithered @ normal)[:, None]
     if not varied(heights):
@@ -86,12 +85,7 @@ def _judge_face(
         loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)])), 1
     )
     gate, tilts = model.gates[0], int(np.count_nonzero(normal)) - 1
-    sharp = convincing(stage, model, gate, tilts)
-    # A family that was asked for by name has been vouched for, skew and all.
-    chance = tilts / 2 - _NAMED_FAMILY * (not family.replaceable)
-    if not (sharp and gate.crisp) and rows.show_an_edge(normal, chance):
-        return True, True
-    return sharp, gate.crisp
+    return convincing(stage, model, gate, tilts), gate.crisp
 
 
 def _full_to_the_edge(
@@ -134,9 +128,17 @@ def _with_sharp_faces(
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
     rows = rows.head(max(_FACE_WORK // len(faces), 10_000))
     for face in faces:
-        sharp[face], exact[face] = _judge_face(
-            rows, normals[face], offsets[face], family, settings.seed
-        )
+        sharp[face], exact[face] = _judge_face(rows, normals[face], offsets[face], settings.seed)
+
+    def judge_by_cells(favour: float) -> None:
+        for face in faces[~(sharp & exact)[faces]]:
+            chance = (np.count_nonzero(normals[face]) - 1) / 2 - favour
+            if rows.show_an_edge(
+                normals[face], chance, gaussian=isinstance(family, GaussianFamily)
+            ):
+                sharp[face] = exact[face] = True
+
+    judge_by_cells(0 if family.replaceable else _FAVOUR)
     if not sharp.any():
         return None
     if len(faces) > 1 and not (sharp & exact)[faces].all():
@@ -146,6 +148,7 @@ def _with_sharp_faces(
             _full_to_the_edge(sample, learned.survival_set, normals[faces], family, settings)
         ]
         sharp[full] = exact[full] = True
+        judge_by_cells(2 * _FAVOUR)
     if sharp.sum() < len(faces):
         opened = with_faces(learned.survival_set, np.where(sharp, offsets, -np.inf))
         fewer = LearnedSet(opened, n_params=int(sharp.sum()))
