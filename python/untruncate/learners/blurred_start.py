@@ -31,14 +31,16 @@ class _Rival(NamedTuple):
     least: float = -np.inf
 
 
+def _lognormal(gap: float) -> _Rival:
+    return _Rival(lambda x: (-(log := np.log(x + gap)), log, log**2))
+
+
 _GAUSSIAN = _Rival(lambda x: (np.zeros_like(x), x, x**2))
 #: Lognormals that were cut at one of two distances from their origin.
-_LONG_TAILED = tuple(
-    _Rival(lambda x, gap=gap: (-(log := np.log(x + gap)), log, log**2)) for gap in (0.6, 2.0)
-)
+_LONG_TAILED = _lognormal(0.6), _lognormal(2.0)
 #: Lognormal, gamma and chi laws. The last two may start as steeply as a ramp, but no more.
 _SKEWED = (
-    _Rival(lambda x: (-(log := np.log(x)), log, log**2)),
+    _lognormal(0),
     _Rival(lambda x: (log := np.log(x), log, x), least=0),
     _Rival(lambda x: (log := np.log(x), log, x**2), least=0),
 )

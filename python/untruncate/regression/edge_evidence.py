@@ -21,11 +21,15 @@ from untruncate.regression.likelihood import (
     Rows,
     maximise,
 )
+from untruncate.regression.rounded_limits import (
+    LAYER,
+    chances_within,
+    first_layer,
+    loglik_if_cut_first,
+)
 
 #: Enough to tell a cut of one row in a thousand from skew.
 _SKEW_ROWS = 20_000
-#: The depth of one layer of cells, in steps: just short of the next layer's values.
-_LAYER = 0.999
 
 
 def edge_penalty(n_params: int, n: int) -> float:
@@ -37,14 +41,17 @@ def judge(edges: tuple[Edge, ...], rows: Rows, model: Model) -> Trial:
     """Strays count as rows that had a small, constant chance of passing."""
     kept = inside(edges, rows)
     sums = restricted(edges, rows, kept).sums(model)
-    score = sums.loglik - sum(edge_penalty(edge.n_params, len(rows)) for edge in edges)
+    score = sums.loglik
     if not kept.all():
         strays = rows.take(~kept)
         leak = np.clip(len(strays) / max(sums.population - sums.weight, 1e-9), 1e-6, 1)
         log_mass = log_masses(edges, strays, model)
         score += strays.unlimited().sums(model).loglik - len(strays)
         score += np.log(leak / (leak + (1 - leak) * np.exp(log_mass))).sum()
-    return Trial(edges, model, score)
+    if rows.step and edges:
+        score = max(score, loglik_if_cut_first(edges, rows, model, kept))
+    penalty = sum(edge_penalty(edge.n_params, len(rows)) for edge in edges)
+    return Trial(edges, model, score - penalty)
 
 
 def could_end_at_a_limit(trial: Trial, rows: Rows, side: int) -> bool:
@@ -72,14 +79,7 @@ def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
             noise = (1 - share) * edge.side * residuals + share * depth
             widening = np.log(noise.std() / residuals.std())
             gains.append(gradual_start_gain(noise) / len(some) - widening)
-    score = trial.score
-    if rows.step:
-        # What the edges would gain if a cut before rounding had left the first layer partly filled.
-        survivors = rows.take(inside(trial.edges, rows))
-        for number, edge in enumerate(trial.edges):
-            others = trial.edges[:number] + trial.edges[number + 1 :]
-            score += _shortfall(edge, others, survivors, trial.model) ** 2 / 2
-    return bool(score - plain.score > len(rows) * max(gains))
+    return bool(trial.score - plain.score > len(rows) * max(gains))
 
 
 def starts_abruptly(edge: Edge, rows: Rows) -> bool:
@@ -105,13 +105,13 @@ def is_sharp(trial: Trial, rows: Rows) -> bool:
     if not rows.step:
         return False
     # A cut that came before the rounding leaves a ramp, one step wide, on which the edge rests.
-    inner = edge.moved(_LAYER * rows.step)
+    inner = edge.moved(LAYER * rows.step)
     try:
         model = maximise(restricted((*others, inner), rows).sums, trial.model, tolerance=1e-6)[0]
     except EstimationError:
         return False
     depth = edge.depth(rows)
-    return _stops_at(inner, others, rows.take(np.abs(depth) >= _LAYER * rows.step), model, ramp=2)
+    return _stops_at(inner, others, rows.take(np.abs(depth) >= LAYER * rows.step), model, ramp=2)
 
 
 def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp: int = 0) -> bool:
@@ -127,53 +127,27 @@ def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp
         return False
     if reach < 0.03 * model.sigma:
         return True
-    expected = _expected_within(reach, edge, others, rows.take(depth >= 0), model)
-    return near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected)
+    some = rows.take(depth >= 0).thinned(8000)
+    expected = len(within) * chances_within(reach, edge, others, some, model).mean()
+    return bool(near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected))
 
 
-def _expected_within(
-    reach: float, edge: Edge, others: Sequence[Edge], rows: Rows, model: Model
-) -> float:
-    """How many of the rows, all inside the edges, the model puts nearer than `reach` to `edge`."""
-    some = rows.thinned(8000)
-    wholes, log_shares = log_masses_by_depth(edge, tuple(others), some, model, np.array([0, reach]))
-    possible = np.isfinite(wholes)
-    shares = -np.expm1(log_shares[possible] - wholes[possible])
-    return float(len(rows) * shares.sum() / max(len(shares), 1))
-
-
-def _shortfall(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model) -> float:
-    """By how many standard deviations an edge's first layer of cells holds too few rows."""
-    expected = _expected_within(_LAYER * rows.step, edge, others, rows, model)
-    seen = (edge.depth(rows) < _LAYER * rows.step).sum()
-    # The fit absorbs much of a shortfall, and more of it the more of the rows the layer holds.
-    variance = 0.4 * expected * (1 - expected / len(rows)) ** 4
-    return float(max(expected - seen, 0) / np.sqrt(max(variance, 1)))
-
-
-def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:
-    """An edge may rest partway up a ramp, but the rows below it there are not strays."""
-    if not rows.step:
-        return edge
-    depth = edge.depth(rows)
-    near = depth[np.abs(depth) < 1.001 * rows.step]
-    # Strays are about a thousandth as dense as the rows inside.
-    return edge.moved(1.000001 * near.min()) if (near < 0).sum() > 0.01 * len(near) + 1 else edge
-
-
-def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools]:
-    """The edges to fit within, and the rows to fit.
+def working_rows(
+    trial: Trial, rows: Rows
+) -> tuple[tuple[Edge, ...], Bools, list[tuple[Edge, float]]]:
+    """The edges to fit within, the rows to fit, and the share that each doubtful layer may lack.
 
     The rows that an edge rests on are left out: given those, the others are an ordinary sample
     within it. On a grid, the outer cells are left out if a cut before rounding has thinned them.
     """
-    edges, kept = list(trial.edges), inside(trial.edges, rows)
+    edges, kept, doubts = list(trial.edges), inside(trial.edges, rows), []
+    survivors = rows.take(kept) if rows.step else rows
     for number, edge in enumerate(trial.edges):
         depth = np.where(kept, edge.depth(rows), np.inf)
         if not rows.step:
             kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
-            continue
-        others, layer = edges[:number] + edges[number + 1 :], depth < _LAYER * rows.step
-        if _shortfall(edge, others, rows.take(kept), trial.model) > 2.2:
-            edges[number], kept = edge.moved(_LAYER * rows.step), kept & ~layer
-    return tuple(edges), kept
+        elif (layer := first_layer(trial.edges, number, survivors, trial.model)).left_out:
+            edges[number], kept = edge.moved(LAYER * rows.step), kept & (depth >= LAYER * rows.step)
+        else:
+            doubts.append((edge, layer.lacking))
+    return tuple(edges), kept, doubts

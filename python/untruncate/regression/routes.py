@@ -20,11 +20,12 @@ from untruncate.learners import (
 )
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
-from untruncate.regression.edge_evidence import at_foot_of_ramp, working_rows
+from untruncate.regression.edge_evidence import working_rows
 from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
 from untruncate.regression.limits import set_limits
+from untruncate.regression.rounded_limits import at_foot_of_ramp, doubt_covariance
 from untruncate.regression.screening import Data
 from untruncate.regression.solution import Solution, score_covariance
 from untruncate.results import Fit
@@ -150,7 +151,7 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
         counts = np.ceil(rows.weights * min(1.0, 1e6 / rows.weights.sum())).astype(np.intp)
         plain = replace(plain, rows=plain.rows.take(np.repeat(np.arange(len(rows)), counts)))
     trial = learn_edges(plain.rows, fit_rows(plain.rows, data.terms.names)[0], **shape)
-    edges, kept = working_rows(trial, plain.rows)
+    edges, kept, doubts = working_rows(trial, plain.rows)
     if len(kept) != len(rows):
         kept = inside(edges, rows)
     used = data.take(kept)
@@ -162,7 +163,10 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     survivors = inside(found, rows)
     n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
     factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
-    solution = replace(outcome.solution, n_rows=n_rows, cov=factor * outcome.solution.cov)
+    cov, fitted = factor * outcome.solution.cov, outcome.data.rows
+    if doubts:
+        cov += doubt_covariance(doubts, fitted, outcome.solution.model(fitted))
+    solution = replace(outcome.solution, n_rows=n_rows, cov=cov)
     return replace(outcome, solution=solution, strays=data.positions[~survivors])
 
 

@@ -1,0 +1,104 @@
+"""Learned limits that may have been applied before the response was rounded."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats
+from untruncate.errors import EstimationError
+from untruncate.learners.partial_layers import FIRST, Verdict, judge_layer
+from untruncate.regression.edges import (
+    Edge,
+    inside,
+    limits_of,
+    log_masses_by_depth,
+    restricted,
+)
+from untruncate.regression.likelihood import Model, Rows, maximise, spread_rows, within_limits
+from untruncate.regression.solution import Solution
+
+#: The depth of one layer of cells, in steps: just short of the next layer's values.
+LAYER = 0.999
+#: The chance that a rule lets a row through all the same.
+_LEAK = 1e-3
+_SEARCH_ROWS = 8000
+
+
+def chances_within(
+    reach: float, edge: Edge, others: Sequence[Edge], rows: Rows, model: Model
+) -> Floats:
+    """For rows inside the edges, the chance that each lies nearer than `reach` to `edge`."""
+    whole, further = log_masses_by_depth(edge, tuple(others), rows, model, np.array([0, reach]))
+    possible = np.isfinite(whole)
+    return -np.expm1(np.where(possible, further, 0) - np.where(possible, whole, 0))
+
+
+def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) -> Verdict:
+    """Whether one edge's outermost cells lack rows. All of `rows` lie inside the edges."""
+    edge, others, depth = edges[number], [*edges[:number], *edges[number + 1 :]], LAYER * rows.step
+    lacking = chances_within(depth, edge, others, rows, model) - (edge.depth(rows) < depth)
+    some = spread_rows(len(rows), _SEARCH_ROWS)
+    # The fit absorbs part of a shortfall: what is left of the layer's variance shows how much.
+    scores = rows.take(some).limited(*limits_of(tuple(edges), rows.take(some))).scores(model)
+    rest = lacking[some] - scores @ np.linalg.lstsq(scores, lacking[some])[0]
+    if not (left := len(rows) * np.mean(rest**2)) > 1e-6:
+        return Verdict(left_out=False, lacking=0.0)
+    return judge_layer(lacking.sum() / left, left**-0.5, FIRST)
+
+
+def doubt_covariance(doubts: Sequence[tuple[Edge, float]], rows: Rows, model: Model) -> Floats:
+    """The square of the bias if each edge's first layer lacks the given share of its rows."""
+    pulls = np.zeros((len(doubts), len(model.coefficients) + 1))
+    for pull, (edge, lacking) in zip(pulls, doubts, strict=True):
+        if len(layer := rows.take(edge.depth(rows) < LAYER * rows.step)):
+            weights = np.ones(len(layer)) if layer.weights is None else layer.weights
+            pull[:] = lacking * weights @ layer.scores(model)
+    return Solution.of(rows, model, rows.sums(model), pulls.T @ pulls).cov
+
+
+def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:
+    """An edge may rest partway up a ramp, but the rows below it there are not strays."""
+    if not rows.step:
+        return edge
+    depth = edge.depth(rows)
+    near = depth[np.abs(depth) < 1.001 * rows.step]
+    # Strays are about a thousandth as dense as the rows inside.
+    return edge.moved(1.000001 * near.min()) if (near < 0).sum() > 0.01 * len(near) + 1 else edge
+
+
+def loglik_if_cut_first(edges: tuple[Edge, ...], rows: Rows, model: Model, kept: Bools) -> float:
+    """With each edge free to run through the cells, if some layer shows that it might."""
+    survivors = rows.take(kept)
+    thinned = [first_layer(edges, at, survivors, model).left_out for at in range(len(edges))]
+    if not any(thinned) and all(at_foot_of_ramp(edge, rows) is edge for edge in edges):
+        return -np.inf
+    inner = tuple(e.moved(LAYER * rows.step * thin) for e, thin in zip(edges, thinned, strict=True))
+    if inside(inner, rows).sum() < 2 * len(model.coefficients) + 10:
+        return -np.inf
+    try:
+        model = maximise(restricted(inner, rows).sums, model, tolerance=1e-6)[0]
+    except EstimationError:
+        return -np.inf
+    some, exact = rows.thinned(_SEARCH_ROWS), list(edges)
+    for number, edge in enumerate(edges):
+        shift = -rows.step / 2
+        for reach in rows.step * np.array([1, 1 / 3, 1 / 9, 1 / 27]):
+            shifts, logliks = shift + reach * np.linspace(-1, 1, 7), []
+            for tried in shifts:
+                exact[number] = edge.moved(tried)
+                logliks.append(_loglik_of_cut_cells(tuple(exact), some, model))
+            shift = shifts[np.argmax(logliks)]
+        exact[number] = edge.moved(shift)
+    return _loglik_of_cut_cells(tuple(exact), rows, model)
+
+
+def _loglik_of_cut_cells(edges: tuple[Edge, ...], rows: Rows, model: Model) -> float:
+    def log_mass(lower: Floats, upper: Floats) -> Floats:
+        return within_limits(lower, np.maximum(lower, upper), means, model.sigma)[0]
+
+    means, (lower, upper) = rows.fitted(model), limits_of(edges, rows)
+    start, end = (rows.response[:, None] + side * rows.step / 2 for side in (-1, 1))
+    passed = log_mass(np.maximum(start, lower), np.minimum(end, upper))
+    seen = np.logaddexp(passed, np.log(_LEAK) + log_mass(start, end))
+    whole = np.logaddexp(log_mass(lower, upper), np.log(_LEAK))
+    return float(np.sum(seen - whole) - len(rows) * np.log(rows.step))
