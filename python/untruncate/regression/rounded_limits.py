@@ -33,11 +33,16 @@ def chances_within(
     return -np.expm1(np.where(possible, further, 0) - np.where(possible, whole, 0))
 
 
+def _exposure(edge: Edge, rows: Rows) -> Floats:
+    """How much of each row's first cell a cut before rounding takes, as it runs along the edge."""
+    return 1 - (edge.depth(rows) / rows.step + 1 - LAYER) % 1
+
+
 def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) -> Verdict:
     """Whether one edge's outermost cells lack rows. All of `rows` lie inside the edges."""
     edge, others, depth = edges[number], [*edges[:number], *edges[number + 1 :]], LAYER * rows.step
     lacking = chances_within(depth, edge, others, rows, model) - (edge.depth(rows) < depth)
-    some = spread_rows(len(rows), _SEARCH_ROWS)
+    lacking, some = lacking * _exposure(edge, rows), spread_rows(len(rows), _SEARCH_ROWS)
     # The fit absorbs part of a shortfall: what is left of the layer's variance shows how much.
     scores = rows.take(some).limited(*limits_of(tuple(edges), rows.take(some))).scores(model)
     rest = lacking[some] - scores @ np.linalg.lstsq(scores, lacking[some])[0]
@@ -52,7 +57,7 @@ def doubt_covariance(doubts: Sequence[tuple[Edge, float]], rows: Rows, model: Mo
     for pull, (edge, lacking) in zip(pulls, doubts, strict=True):
         if len(layer := rows.take(edge.depth(rows) < LAYER * rows.step)):
             weights = np.ones(len(layer)) if layer.weights is None else layer.weights
-            pull[:] = lacking * weights @ layer.scores(model)
+            pull[:] = lacking * weights * _exposure(edge, layer) @ layer.scores(model)
     return Solution.of(rows, model, rows.sums(model), pulls.T @ pulls).cov
 
 
