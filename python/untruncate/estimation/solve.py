@@ -73,7 +73,7 @@ def _without_the_edge(
     """For a guessed edge with no finite maximum: an answer, if the family is to blame.
 
     If a member that keeps almost nothing does fit, the rows may be a far tail of the family, and
-    the failure stands. Otherwise the edge is no evidence of truncation.
+    the failure stands. Otherwise, or if coarse cells blur it, the edge proves no truncation.
     """
     if settings.native_mass() is not None or settings.solver != "newton" or not family.replaceable:
         return None
@@ -83,7 +83,7 @@ def _without_the_edge(
         )
         if bounded.rejected is not None:
             return bounded
-        if bounded.misfit is None:
+        if bounded.misfit is None and not sample.grid.coarse.any():
             return None
     plain = _fit_once(
         sample,

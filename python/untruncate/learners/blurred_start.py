@@ -64,7 +64,7 @@ def starts_at_an_edge(heights: Floats, widths: Floats, chance: float, *, gaussia
         earliest, latest = -view.reach - 0.05, 2 * view.reach + 0.05
         cut = (_GAUSSIAN,) if gaussian else (_GAUSSIAN, *_LONG_TAILED)
         edge = max(view.best(law, earliest, latest, zooms=5) for law in cut)
-        skewed = [view.best(rival, -_FAR, latest, zooms=3) for rival in _SKEWED]
+        skewed = [view.best(rival, -_FAR, latest, zooms=5) for rival in _SKEWED]
         return edge - max(*skewed, view.best(_GAUSSIAN, -_FAR, -_FAR, zooms=1))
 
     return lead(_WIDE) > chance and lead(_NARROW) > min(chance, 0) - _LAG

@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from untruncate._arrays import Floats
+
 #: The chance, before any rows are counted, that a layer lacks some: the outermost one, and the
 #: one behind a layer that did.
 FIRST, NEXT = 1 / 3, 0.7
 #: Real cells scatter more than the family's, and a fit without its first layer leans harder on the
 #: family. So that layer goes only if it is short by this many standard errors.
 _CLEARLY_SHORT = 2.5
+#: The chance to assume for intervals, which must also hold for those whose layer was cut through.
+_WARY = 0.85
 
 
 class Verdict(NamedTuple):
@@ -26,11 +30,13 @@ def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.
     """`shortfall` estimates the share lacking, which is zero or, with `chance`, up to `most`."""
     top = min(most, max(shortfall, 0) + 6 * stderr)
     shares = np.append(0, (np.arange(200) + 0.5) * top / 200)
-    prior = np.append(1 - chance, np.full(200, chance * top / most / 200))
-    logs = np.log(prior) - ((shortfall - shares) / stderr) ** 2 / 2
-    odds = np.exp(logs - logs.max())
-    odds /= odds.sum()
+    logs = -(((shortfall - shares) / stderr) ** 2) / 2
+
+    def mean(values: Floats, chance: float) -> float:
+        prior = np.append(1 - chance, np.full(200, chance * top / most / 200))
+        return float(np.average(values, weights=prior * np.exp(logs - logs.max())))
+
     # Leaving the layer out amounts to believing `shortfall`; keeping it, to believing zero.
     least = _CLEARLY_SHORT * stderr if chance == FIRST else 0
-    left_out = shortfall > least and odds @ shares > min(shortfall, most) / 2
-    return Verdict(bool(left_out), float(np.sqrt(odds @ shares**2)))
+    left_out = shortfall > least and mean(shares, chance) > min(shortfall, most) / 2
+    return Verdict(bool(left_out), mean(shares**2, _WARY) ** 0.5)

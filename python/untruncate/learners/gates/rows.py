@@ -6,7 +6,6 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate.families import Family, GaussianFamily
-from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.sample import Sample
 
 #: With fewer rows than this per column, only a box can be told from chance.
@@ -21,22 +20,25 @@ class LearningRows(NamedTuple):
     dithered: Floats
     #: Each column's rounding step; a typical one if its grid is uneven.
     steps: Floats
-    #: The same rows as they were recorded, and the steps of the even grids alone.
+    #: The same rows as they were recorded, and a cell's side along each column with an even grid.
     recorded: Floats
-    even_steps: Floats
+    sides: Floats
 
     @staticmethod
     def exact(rows: Floats) -> "LearningRows":
-        return LearningRows(rows, np.zeros(rows.shape[1]), rows, np.zeros(rows.shape[1]))
+        return LearningRows(rows, np.zeros(rows.shape[1]), rows, np.empty((0, rows.shape[1])))
 
     def head(self, size: int) -> "LearningRows":
         return self._replace(dithered=self.dithered[:size], recorded=self.recorded[:size])
 
-    def show_an_edge(self, normal: Floats, chance: float, *, gaussian: bool) -> bool:
-        """Whether the rows start, along `normal`, at an edge that their even grids have blurred."""
-        widths = np.abs(normal) * self.even_steps
-        heights = self.recorded @ normal
-        return any(widths) and starts_at_an_edge(heights, widths, chance, gaussian=gaussian)
+    def along(self, normal: Floats) -> "LearningRows":
+        """The heights above a face, as a single column."""
+        dithered, recorded, sides = (
+            (part @ normal)[:, None] for part in (self.dithered, self.recorded, self.sides)
+        )
+        return LearningRows(
+            dithered, np.linalg.norm([normal * self.steps], axis=1), recorded, sides
+        )
 
 
 def _cells(column: Floats) -> tuple[Floats, Floats, float]:
@@ -108,7 +110,8 @@ def learning_rows(sample: Sample, family: Family, rng: np.random.Generator) -> L
         if not gaussian:
             # The cell of zero reaches outside a positive family's support.
             np.abs(rows, out=rows, where=positive)
-    return LearningRows(rows, steps, recorded, sample.grid.step)
+    even = np.flatnonzero(sample.grid.step)[:, None]
+    return LearningRows(rows, steps, recorded, sample.grid.step * (np.arange(dim) == even))
 
 
 def varied(rows: Floats) -> bool:

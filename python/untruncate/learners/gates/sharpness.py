@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from untruncate._native import core
+from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
@@ -18,18 +19,40 @@ _NEARLY_CRISP = 2.5
 _MINOR = 0.015
 #: The log likelihood that an edge gains by being placed exactly on the lowest row.
 _LOWEST_ROW_GAIN = 2.0
+#: With more blur than this, the step from one cell's count to the next can pass for a sharp edge.
+_RISER = 0.04
+#: In log likelihood, how much a blurred edge may lose to skew if something else speaks for it.
+_FAVOUR, _FAVOUR_PER_ROW = 2.5, 5e-4
 
 
-def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
-    """Whether a gate proves an edge. `tilts` counts its parameters that were fitted beforehand."""
-    if gate.softness <= _CERTAIN:
-        return True
+def convincing(
+    stage: Stage, model: Model, gate: Gate, tilts: int = 0, *, vouched: bool = False
+) -> bool:
+    """Whether a gate proves an edge. `tilts` counts its parameters that were fitted beforehand.
+
+    `vouched` says that the family was asked for by name, or that another face is proven.
+    """
     # Few rows always end somewhere, and each free parameter makes that end look sharper.
     chance = gate.size - 2 + tilts + stage.space.dim - model.dim
-    if gate.degree == 1 and gate.blur > _CERTAIN and not gate.soft:
-        normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
-        if stage.source.show_an_edge(normal, chance / 2, gaussian=stage.space.projects):
-            return True
+    sharp = _sharper_than_skew(stage, model, gate, chance)
+    if gate.degree > 1 or not _alone(model, gate) or gate.blur <= (_RISER if sharp else _CERTAIN):
+        return sharp
+    normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
+    if not (widths := np.abs(stage.source.sides @ normal)).any():
+        return sharp
+    vouched |= not stage.space.projects
+    favour = _FAVOUR * vouched + (_FAVOUR + _FAVOUR_PER_ROW * stage.n) * sharp
+    heights, gaussian = stage.source.recorded @ normal, len(model.gates) == 1 and not vouched
+    return starts_at_an_edge(heights, widths, chance / 2 - favour, gaussian=gaussian)
+
+
+def _alone(model: Model, gate: Gate) -> bool:
+    return sum(other.hole == gate.hole for other in model.gates) == 1
+
+
+def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
+    if gate.softness <= _CERTAIN and (gate.blur <= _RISER or _alone(model, gate)):
+        return True
     if gate.soft or not (
         gate.crowding <= _NEARLY_CRISP or gate.softness <= np.hypot(_SHARP, gate.blur)
     ):
@@ -43,7 +66,7 @@ def convincing(stage: Stage, model: Model, gate: Gate, tilts: int = 0) -> bool:
 def _starts_gradually(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
     """Whether a skewed law explains the heights above a flat edge better than the edge does."""
     heights = gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
-    if gate.blur > _CERTAIN or sum(other.hole == gate.hole for other in model.gates) > 1:
+    if gate.blur > _CERTAIN or not _alone(model, gate):
         return model.gain < gradual_start_gain(heights)
     heights = heights[heights > -core.STRAY_COST]
     return abrupt_start_gain(heights) - chance - _LOWEST_ROW_GAIN < gradual_start_gain(heights)

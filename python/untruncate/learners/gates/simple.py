@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats
+from untruncate._arrays import Bools, Floats, Ints
 from untruncate.errors import EstimationError
-from untruncate.families import Family, GaussianFamily, Settings
+from untruncate.families import Family, Settings
 from untruncate.goodness import recorded_draws
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
@@ -27,9 +27,6 @@ _FACE_WORK = 60_000
 #: The layers along a face that are counted, by the rows that each should hold.
 _LAYER_ROWS = (20, 80, 320)
 _DRAWS_PER_ROW = 3
-#: The log likelihood by which a blurred edge is favoured over skew when the caller has vouched for
-#: the family by naming it. Beside a proven edge, it is favoured by twice that.
-_FAVOUR = 2.0
 
 
 @dataclass(frozen=True)
@@ -72,20 +69,22 @@ def _wall(plane: Floats, hole: int, n: int) -> Gate:
     return Gate(coefficients, 1, hole, layer=0.1, softness=softness)
 
 
-def _judge_face(rows: LearningRows, normal: Floats, offset: float, seed: int) -> tuple[bool, bool]:
-    """Whether a gate on the rows' heights above one face is convincing, and whether it is crisp."""
-    heights = (rows.dithered @ normal)[:, None]
-    if not varied(heights):
+def _judge_face(
+    rows: LearningRows, normal: Floats, offset: float, seed: int, *, vouched: bool
+) -> tuple[bool, bool]:
+    """Whether a gate on the heights above a face is convincing, and as sharp as they can show."""
+    heights = rows.along(normal)
+    if not varied(heights.dithered):
         return False, False
-    space = GaussianSpace(heights)
-    step = np.linalg.norm([normal * rows.steps], axis=1)
-    stage = Stage(space, LearningRows.exact(heights)._replace(steps=step), seed)
+    space = GaussianSpace(heights.dithered)
+    stage = Stage(space, heights, seed)
     plane = np.array([(space.centre[0] - offset) * space.scaling[0, 0], 1])
     model = stage.fit(
         loosened(stage.plain_model(np.eye(1)).with_gates([_wall(plane, 0, stage.n)])), 1
     )
     gate, tilts = model.gates[0], int(np.count_nonzero(normal)) - 1
-    return convincing(stage, model, gate, tilts), gate.crisp
+    sharp = convincing(stage, model, gate, tilts, vouched=vouched)
+    return sharp, gate.crisp or (sharp and bool(heights.sides.any()))
 
 
 def _full_to_the_edge(
@@ -127,18 +126,14 @@ def _with_sharp_faces(
     if family.discrete:  # Between whole numbers, an edge has no sharpness to judge.
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
     rows = rows.head(max(_FACE_WORK // len(faces), 10_000))
-    for face in faces:
-        sharp[face], exact[face] = _judge_face(rows, normals[face], offsets[face], settings.seed)
 
-    def judge_by_cells(favour: float) -> None:
-        for face in faces[~(sharp & exact)[faces]]:
-            chance = (np.count_nonzero(normals[face]) - 1) / 2 - favour
-            if rows.show_an_edge(
-                normals[face], chance, gaussian=isinstance(family, GaussianFamily)
-            ):
-                sharp[face] = exact[face] = True
+    def judge(chosen: Ints, *, vouched: bool) -> None:
+        for face in chosen:
+            sharp[face], exact[face] = _judge_face(
+                rows, normals[face], offsets[face], settings.seed, vouched=vouched
+            )
 
-    judge_by_cells(0 if family.replaceable else _FAVOUR)
+    judge(faces, vouched=not family.replaceable)
     if not sharp.any():
         return None
     if len(faces) > 1 and not (sharp & exact)[faces].all():
@@ -148,7 +143,8 @@ def _with_sharp_faces(
             _full_to_the_edge(sample, learned.survival_set, normals[faces], family, settings)
         ]
         sharp[full] = exact[full] = True
-        judge_by_cells(2 * _FAVOUR)
+        if sample.grid and family.replaceable:
+            judge(faces[~sharp[faces]], vouched=True)
     if sharp.sum() < len(faces):
         opened = with_faces(learned.survival_set, np.where(sharp, offsets, -np.inf))
         fewer = LearnedSet(opened, n_params=int(sharp.sum()))
