@@ -52,6 +52,23 @@ def starts_at_an_edge(heights: Floats, widths: Floats, chance: float, *, gaussia
     The edge must win by `chance` in log likelihood. Behind it lies a Gaussian, or if not
     `gaussian`, perhaps a law with a longer tail.
     """
+    if _beats_skew(heights, widths, chance, gaussian):
+        return True
+    # A rule on recorded values leaves no blur, but the rivals need some to be scored.
+    step = widths.max(keepdims=True)
+    if not in_layers(heights, widths):
+        heights = heights + step * (np.random.default_rng(0).random(len(heights)) - 0.5)
+    elif np.linalg.norm(widths) < 1.05 * step[0]:
+        return False
+    return _beats_skew(heights, step, chance, gaussian)
+
+
+def in_layers(heights: Floats, widths: Floats) -> bool:
+    """Whether the heights bunch at multiples of the widest error, as one rounded column's do."""
+    return bool(abs(np.exp(2j * np.pi * heights[:2000] / widths.max()).mean()) > 0.5)
+
+
+def _beats_skew(heights: Floats, widths: Floats, chance: float, gaussian: bool) -> bool:
     low, high = np.quantile(heights, [_STRAY_SHARE, 0.995])
     if not (unit := heights[(heights >= low) & (heights <= high)].std()) > 0:
         return False

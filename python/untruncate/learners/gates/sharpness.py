@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from untruncate._native import core
-from untruncate.learners.blurred_start import starts_at_an_edge
+from untruncate.learners.blurred_start import in_layers, starts_at_an_edge
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
@@ -21,7 +21,8 @@ _MINOR = 0.015
 _LOWEST_ROW_GAIN = 2.0
 #: With more blur than this, the step from one cell's count to the next can pass for a sharp edge.
 _RISER = 0.04
-#: In log likelihood, how much a blurred edge may lose to skew if something else speaks for it.
+#: In log likelihood, how much a blurred edge may lose to skew if it is vouched for; and for each
+#: row, if its gate is sharp, since another face may distort its heights.
 _FAVOUR, _FAVOUR_PER_ROW = 2.5, 5e-4
 
 
@@ -38,12 +39,12 @@ def convincing(
     if gate.degree > 1 or not _alone(model, gate) or gate.blur <= (_RISER if sharp else _CERTAIN):
         return sharp
     normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
-    if not (widths := np.abs(stage.source.sides @ normal)).any():
+    heights, widths = stage.source.recorded @ normal, np.abs(stage.source.sides @ normal)
+    if not widths.any() or (sharp and not in_layers(heights, widths)):
         return sharp
     vouched |= not stage.space.projects
-    favour = _FAVOUR * vouched + (_FAVOUR + _FAVOUR_PER_ROW * stage.n) * sharp
-    heights, gaussian = stage.source.recorded @ normal, len(model.gates) == 1 and not vouched
-    return starts_at_an_edge(heights, widths, chance / 2 - favour, gaussian=gaussian)
+    needed = chance / 2 - _FAVOUR * vouched - (1 + _FAVOUR_PER_ROW * stage.n) * sharp
+    return starts_at_an_edge(heights, widths, needed, gaussian=not vouched)
 
 
 def _alone(model: Model, gate: Gate) -> bool:
@@ -51,7 +52,10 @@ def _alone(model: Model, gate: Gate) -> bool:
 
 
 def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
-    if gate.softness <= _CERTAIN and (gate.blur <= _RISER or _alone(model, gate)):
+    partners = [g for g in model.gates if g.hole == gate.hole and g is not gate]
+    if gate.blur > _RISER and not all(partner.crisp for partner in partners):
+        return False
+    if gate.softness <= _CERTAIN:
         return True
     if gate.soft or not (
         gate.crowding <= _NEARLY_CRISP or gate.softness <= np.hypot(_SHARP, gate.blur)
