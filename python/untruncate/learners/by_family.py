@@ -22,14 +22,19 @@ from untruncate.sets.log_scale import exponentials_of
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     soft = settings.edge == "soft"
-    may_be_soft = soft or (family.only_falls and sample.dim == 1)
-    by_cells = isinstance(learner, AutoLearner) and sample.grid.coarse.any() and not may_be_soft
+    as_given = isinstance(family, GaussianFamily) or isinstance(learner, UserLearner)
+    one_column = not as_given and sample.dim == 1 and not family.discrete
+    if line := one_column and family.frame(sample, Everything()).margin is not None:
+        if found := _soft_start(learner, sample, family, settings):
+            return found
+        soft, settings = False, dataclasses.replace(settings, edge="sharp")
+    by_cells = isinstance(learner, AutoLearner) and sample.grid.coarse.any() and not soft
     if by_cells and (found := simple_set_on_grid(sample, family, settings)):
         return found
-    if isinstance(family, GaussianFamily) or isinstance(learner, UserLearner):
+    if line and family.of_logs is not None and isinstance(learner, GateLearner):
+        return _on_logs(learner, sample, family, settings)
+    if as_given or line:
         return (_with_gates(learner, sample) if soft else learner).learn(sample, family, settings)
-    if sample.dim == 1 and not family.discrete and family.frame(sample, Everything()).margin:
-        return _on_a_line(learner, sample, family, settings)
     if soft and (family.of_logs or family.stand_in):
         raise ValueError(f'edge="soft" needs a single column for the {family.name} family')
     if soft:
@@ -52,18 +57,17 @@ def _with_gates(learner: Learner, sample: Sample) -> Learner:
     return learner
 
 
-def _on_a_line(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-    sharply = dataclasses.replace(settings, edge="sharp")
+def _soft_start(
+    learner: Learner, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet | None:
+    """One column's soft edge, or the box that was its rival if a box is what was asked for."""
     automatic = isinstance(learner, AutoLearner | BoxLearner | HalfspaceLearner)
     if settings.edge == "soft" or (settings.edge == "auto" and family.only_falls and automatic):
-        box = BoxLearner().learn(sample, family, sharply)
-        if (found := soft_or_sharp(sample, family, settings, box)) is not box:
+        box = BoxLearner().learn(sample, family, dataclasses.replace(settings, edge="sharp"))
+        found = soft_or_sharp(sample, family, settings, box)
+        if found is not box or isinstance(learner, BoxLearner):
             return found
-        if isinstance(learner, BoxLearner):
-            return box
-    if family.of_logs is not None and isinstance(learner, GateLearner):
-        return _on_logs(learner, sample, family, sharply)
-    return learner.learn(sample, family, sharply)
+    return None
 
 
 def _on_logs(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:

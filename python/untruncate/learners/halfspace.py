@@ -18,6 +18,9 @@ from untruncate.learners.rounded_edges import faces_of, settle_rounded_edges
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Halfspace, Set
 
+#: In log likelihood, for a row in a layer that is about a seventh full.
+_THINNED_COST = 3.0
+
 
 class HalfspaceLearner(Learner):
     """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
@@ -81,8 +84,10 @@ def _best_of_many(
         for face in np.flatnonzero(np.isfinite(offsets)):
             inner = Halfspace(normals[face], faces_of(box.fitted_in, sample.dim)[1][face])
             outer = Halfspace(normals[face], offsets[face])
-            gain, _ = scored(LearnedSet(inner), int((~sample.inside(outer)).sum()))
-            found.append((gain, LearnedSet(outer, n_params=1)))
+            thinned, strays = (int((~sample.inside(side)).sum()) for side in (inner, outer))
+            if inner.offset - outer.offset < 1.5 * np.abs(outer.normal) @ sample.grid.step:
+                gain = scored(LearnedSet(inner), strays)[0] - _THINNED_COST * (thinned - strays)
+                found.append((gain, LearnedSet(outer, n_params=1)))
     gain, learned = max(found, key=itemgetter(0))
     if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
         whole = sample.on_grid(replace(sample.grid, step=np.ones(sample.dim)))
