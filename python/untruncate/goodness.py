@@ -58,6 +58,16 @@ class FitCheck:
         )
 
 
+def as_recorded(law: Law, within: Set, grid: Grid) -> tuple[Law, Set, Grid]:
+    """A law, a set and a grid to round to afterwards, which together give the recorded rows."""
+    aligned, alignment = grid.align(within, gaussian=isinstance(law, Gaussian))
+    across_cells = bool(grid) and alignment < 0.5 and not isinstance(within, Everything)
+    if across_cells and isinstance(law, Gaussian):
+        # Rounding the draws would blur this edge; to the shape it is only added variance.
+        return Gaussian(law.mean, law.cov + np.diag(grid.variance)), aligned, Grid.none(law.dim)
+    return law, aligned, grid
+
+
 def recorded_draws(
     law: Law,
     within: Set,
@@ -70,11 +80,7 @@ def recorded_draws(
 
     A soft edge thins them, and may leave fewer than `count`.
     """
-    aligned, alignment = grid.align(within, gaussian=isinstance(law, Gaussian))
-    across_cells = bool(grid) and alignment < 0.5 and not isinstance(within, Everything)
-    if across_cells and isinstance(law, Gaussian):
-        # Rounding the draws would blur this edge; to the shape it is only added variance.
-        law, grid = Gaussian(law.mean, law.cov + np.diag(grid.variance)), Grid.none(law.dim)
+    law, aligned, grid = as_recorded(law, within, grid)
     draws = empty_draws(count if selection is None else 20 * count, law.dim)
     law._sample_within(aligned, draws, settings.seed ^ 1, settings.n_threads)
     if selection is not None:

@@ -14,7 +14,8 @@ from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.box import BoxLearner
-from untruncate.learners.rounded_edges import faces_of, settle_rounded_edges
+from untruncate.learners.faces import faces_of
+from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Halfspace, Set
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Bools
 from untruncate.learners.base import LearnedSet
-from untruncate.learners.rounded_edges import faces_of, with_faces
+from untruncate.learners.faces import faces_of, with_faces
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Halfspace, Polytope, Set
 

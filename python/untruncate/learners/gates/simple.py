@@ -11,6 +11,7 @@ from untruncate.families import Family, Settings
 from untruncate.goodness import recorded_draws
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.box import BoxLearner
+from untruncate.learners.faces import faces_of, with_faces
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.moves import loosened
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, LearningRows, varied
@@ -18,7 +19,7 @@ from untruncate.learners.gates.sharpness import convincing
 from untruncate.learners.gates.space import GaussianSpace, Space
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.halfspace import HalfspaceLearner
-from untruncate.learners.rounded_edges import faces_of, settle_rounded_edges, with_faces
+from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
 from untruncate.sets import Box, Halfspace, Set
 

@@ -1,0 +1,68 @@
+"""The faces of a set, and the layers of cells along them."""
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Ints
+from untruncate.rounding import with_offsets
+from untruncate.sample import Sample
+from untruncate.sets import Box, Polytope, Set
+
+
+def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
+    """`normals @ x >= offsets`; a box's open sides have an offset of minus infinity."""
+    if isinstance(within, Polytope):
+        return within.normals, within.offsets
+    lower, upper = within.limits(dim)
+    return np.vstack([np.eye(dim), -np.eye(dim)]), np.append(lower, -upper)
+
+
+def with_faces(like: Set, offsets: Floats) -> Box | Polytope:
+    if isinstance(like, Polytope):
+        return with_offsets(like, offsets)
+    lower, minus_upper = np.split(offsets, 2)
+    return Box(lower, -minus_upper)
+
+
+class Layers:
+    """The layers of cells along each flat face of a set, or along all of a curved one."""
+
+    def __init__(self, within: Set, sample: Sample) -> None:
+        self._within, grid = within, sample.grid
+        self.normals = None
+        if isinstance(within, Box | Polytope):
+            self.normals, self._offsets = faces_of(within, sample.dim)
+            half = np.sqrt(self.normals**2 @ grid.step**2) / 2
+            along = np.array([grid.step_along(normal) for normal in self.normals])
+            whole = along * np.maximum(np.round(half / np.where(along > 0, along, 1)), 1)
+            self._depths = np.where(along > 0, whole, half)
+            blur = np.abs(self.normals) @ grid.step * np.isfinite(self._offsets)
+            #: How many layers of each face rounding can thin.
+            self.blurred = np.round(blur / np.where(blur > 0, self._depths, 1))
+        else:
+            self._rows = grid.off_zero(sample.preview(2000))
+            precision = np.linalg.pinv(sample.moments.cov).diagonal()
+            self._depths = np.array([np.max(grid.step * np.sqrt(precision)) / 2])
+            self.blurred = np.array([3.0])
+
+    def without(self, counts: Floats) -> Set:
+        """The set less so many layers at each face."""
+        if not counts.any():
+            return self._within
+        if self.normals is None:
+            return self._within.shrunk(float(counts @ self._depths), self._rows)
+        return with_faces(self._within, self._offsets + counts * self._depths)
+
+    def one_further(self, counts: Floats, face: int) -> Set:
+        return self.without(counts + (np.arange(len(counts)) == face))
+
+    def beyond(self, points: Floats, counts: Floats, faces: Ints) -> Bools:
+        """For each of `faces`, which points are outside it once so many layers are gone."""
+        if self.normals is None:
+            return ~self.without(counts).contains(points)[None]
+        return self.normals[faces] @ points.T < (self._offsets + counts * self._depths)[faces, None]
+
+    def drift(self, points: Floats, face: int) -> Floats:
+        """How far each column's mean moves across half a layer of a flat face."""
+        assert self.normals is not None
+        heights = (points - points.mean(axis=0)) @ self.normals[face]
+        return np.abs(heights @ points) / (heights @ heights + 1e-300) * self._depths[face] / 2

@@ -1,0 +1,111 @@
+"""Counts the rows in the layers of cells along a set's faces, against those that a fit expects."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+from untruncate.errors import EstimationError
+from untruncate.families import Family, Gaussian, GaussianFamily, Law, Settings
+from untruncate.goodness import as_recorded, recorded_draws
+from untruncate.learners.faces import Layers
+from untruncate.sample import Sample
+from untruncate.sets import Box, Halfspace, Set
+
+#: The least shift of a layer's mean, in its standard deviations, that shows a face to be askew.
+_LOPSIDED = 0.12
+_FEWEST_DRAWS, _DRAWS_PER_ROW, _MOST_ROWS = 10_000, 4, 100_000
+#: The scores of a law with more parameters are too dear to compute for every draw.
+_MOST_SCORES = 70
+_QUICK_COLUMNS = 5
+
+
+class Count(NamedTuple):
+    """What the rows say of one layer."""
+
+    #: The share of its rows that it lacks.
+    shortfall: float
+    stderr: float
+    #: Whether it is fuller at one end, as when the face is askew.
+    lopsided: bool
+
+
+def count_layers(
+    layers: Layers, gone: Floats, faces: Ints, sample: Sample, family: Family, settings: Settings
+) -> dict[int, Count]:
+    """For the next layer at each of `faces`. Raises EstimationError if what is left has no fit."""
+    inside = sample.within(working := layers.without(gone))
+    if inside.moments.rows < 2 * sample.dim + 5 or (inside.moments.min == inside.moments.max).any():
+        raise EstimationError("too few cells are left")
+    simple = _has_quick_mass(working, sample, family)
+    rough = replace(settings, solver="newton", tolerance=settings.tolerance if simple else 0.1)
+    law = family.fit_within(inside, working, rough).law
+    if faces.size == 0:
+        return {}
+    rows = inside.preview(_MOST_ROWS // (5 if simple else 1))
+    size = _FEWEST_DRAWS + (
+        0 if simple else min(_DRAWS_PER_ROW * len(rows), 4_000_000 // sample.dim)
+    )
+    draws = recorded_draws(law, working, sample.grid, size, settings)
+    seen, drawn = (layers.beyond(points, gone + 1, faces) for points in (rows, draws))
+    exact = _exact_deficits(layers, gone, faces, inside, law, settings) if simple else None
+    both, counts = sample.grid.off_zero(np.vstack([draws, rows])), {}
+    for at, face in enumerate(faces.tolist()):
+        terms = _absorbed_terms(law, layers, face, both)
+        # The fit absorbs part of a shortfall. What is left of the layer's indicator shows the rest.
+        slopes = np.linalg.lstsq(terms[:_FEWEST_DRAWS], drawn[at, :_FEWEST_DRAWS])[0]
+        rest = np.append(drawn[at], seen[at]) - terms @ slopes
+        if not (left := rest[:size].var()) > 1e-9:
+            continue
+        deficit, variance = rest[:size].mean() - rest[size:].mean(), 1 / size + 1 / len(rows)
+        if exact is not None:
+            deficit, variance = exact[at], 1 / inside.moments.rows
+        lopsided = layers.normals is not None and _apart(
+            rows[seen[at]], draws[drawn[at]], layers.drift(draws[:_FEWEST_DRAWS], face)
+        )
+        counts[face] = Count(deficit / left, np.sqrt(variance / left), lopsided)
+    return counts
+
+
+def _has_quick_mass(within: Set, sample: Sample, family: Family) -> bool:
+    """If so, the draws are needed only for rough figures."""
+    if isinstance(within, Box):
+        return bool(np.isfinite(within.limits(sample.dim)).any(axis=0).sum() <= _QUICK_COLUMNS)
+    plane = isinstance(sample.grid.align(within, gaussian=True)[0], Halfspace)
+    return plane and isinstance(family, GaussianFamily)
+
+
+def _exact_deficits(
+    layers: Layers, gone: Floats, faces: Ints, inside: Sample, law: Law, settings: Settings
+) -> Floats:
+    """Each layer's share of the mass, less its share of all the rows."""
+    log_masses, n = [], inside.moments.rows
+    for within in (layers.without(gone), *(layers.one_further(gone, face) for face in faces)):
+        own, aligned, _ = as_recorded(law, within, inside.grid)
+        log_masses.append(own.log_mass(aligned, tolerance=0.02 / n**0.5, seed=settings.seed))
+    seen = np.count_nonzero(layers.beyond(inside.values, gone + 1, faces) & inside.kept, axis=1)
+    return -np.expm1(np.subtract(log_masses[1:], log_masses[0])) - seen / n
+
+
+def _absorbed_terms(law: Law, layers: Layers, face: int, points: Floats) -> Floats:
+    """Functions whose means the fit matches: its scores, or those that matter at a flat face."""
+    many = isinstance(law, Gaussian) or len(law.parameters()) > _MOST_SCORES
+    if layers.normals is not None and many:
+        heights = points @ layers.normals[face]
+        heights = (heights - heights.mean()) / (heights.std() or 1)
+        return np.array([np.ones(len(points)), heights, heights**2]).T
+    scores = law.scores(points)
+    return np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
+
+
+def _apart(rows: Floats, draws: Floats, allowed: Floats) -> bool:
+    """Whether some column's means differ by more than chance and the `allowed` gap."""
+    dim = rows.shape[1]
+    if dim == 1 or min(len(rows), len(draws)) < 5 * dim:
+        return False
+    spread = draws.std(axis=0)
+    varies = spread > 1e-9 * np.abs(draws[0])
+    gaps = (np.abs(rows.mean(axis=0) - draws.mean(axis=0)) - allowed)[varies] / spread[varies]
+    chance = (3.5 + np.log(dim) / 2) * np.sqrt(1 / len(rows) + 1 / len(draws))
+    return bool((gaps > max(chance, _LOPSIDED)).any())
