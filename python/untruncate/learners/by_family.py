@@ -19,6 +19,9 @@ from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
 from untruncate.sets.log_scale import exponentials_of
 
+#: So few rows cannot pay for curved pieces, but a face is as sharp to a Gaussian on the values.
+_FEW_ROWS = 10_000
+
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     soft = settings.edge == "soft"
@@ -93,6 +96,8 @@ def _on_either_scale(
     if isinstance(learner, PolytopeLearner):
         # Several faces that are flat in the values are curved in the logs.
         options.append(_on_logs(AutoLearner(), sample, family, settings))
+        if len(sample.rows) <= _FEW_ROWS:
+            options.append(learner.learn(sample, GaussianFamily(), settings))
 
     def score(option: LearnedSet) -> float:
         if isinstance(option.survival_set, Everything):

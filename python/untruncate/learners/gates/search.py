@@ -160,7 +160,7 @@ class Search:
             rival = other.model
             if other is track or not rival.gates:
                 continue
-            settled = rival.crisp and not other.open
+            settled = rival.crisp and rival.sharp and not other.open
             if (
                 settled
                 and (rival.size <= model.size or not model.gates)
@@ -170,7 +170,7 @@ class Search:
             if _alike(model, rival) and other.shapes == track.shapes and other.spent > track.spent:
                 return True
             # Sharp faces are all real, so the track that has fewer will only find the other's.
-            twins = track.shapes == other.shapes and rival.crisp and model.crisp
+            twins = track.shapes == other.shapes and rival.crisp and rival.sharp and model.crisp
             if twins and rival.degree == model.degree == 1 and model.score < rival.score:
                 return True
             if rival.size <= model.size and not model.crisp and model.score < 0.75 * rival.score:

@@ -126,6 +126,10 @@ def _with_sharp_faces(
     faces = np.flatnonzero(np.isfinite(offsets))
     if family.discrete:  # Between whole numbers, an edge has no sharpness to judge.
         return SimpleSet(name, learned, normals[faces], offsets[faces], exact=True)
+    if sample.grid and name == "halfspace":
+        # A gate below the foot of a blurred edge would have no rows to climb by.
+        heights = rows.dithered @ normals[0]
+        offsets = heights[heights >= offsets[0]].min(keepdims=True)
     rows = rows.head(max(_FACE_WORK // len(faces), 10_000))
 
     def judge(chosen: Ints, *, vouched: bool) -> None:
