@@ -1,6 +1,7 @@
-"""Strays, and the coverage of intervals, for Gaussian fits in boxes and halfspaces."""
+"""Strays, rounding, and the coverage of intervals, for Gaussian fits in boxes and halfspaces."""
 
 import itertools
+import warnings
 
 import numpy as np
 from designs import SHAPES, random_gaussian
@@ -57,6 +58,33 @@ def coverage(report: Report) -> None:
         )
 
 
+def rounding(report: Report) -> None:
+    runs = 1000 if report.full else 150
+    report.section(f"Rounded rows under auto, {runs} random designs, d = 3, n = 3,000: coverage")
+    for shape, size, before in itertools.product(SHAPES, (0.1, 0.4), (False, True)):
+        covered, errors, missed = [], [], 0
+        for seed in range(report.first_seed, report.first_seed + runs):
+            rng = np.random.default_rng([seed, 3])
+            law = random_gaussian(3, rng)
+            rule, exact = SHAPES[shape](law, 0.3, rng), law.sample(10_000, rng=rng)
+            steps = size * np.sqrt(law.cov.diagonal())
+            rounded = np.round(exact / steps) * steps
+            with warnings.catch_warnings(action="ignore", category=ut.MisfitWarning):
+                fit = ut.fit(rounded[rule.contains(exact if before else rounded)], n_threads=1)
+            bounds, unrounded = fit.conf_int(), ut.fit(exact[rule.contains(exact)], within=rule)
+            covered.append((bounds.lower <= law.parameters()) & (law.parameters() <= bounds.upper))
+            errors.append([error(law, fit), error(law, unrounded)])
+            missed += not fit.mass < 1
+        ratio = np.divide(*np.median(errors, axis=0))
+        report.row(
+            f"{shape}, cut {'before' if before else 'after'} rounding to {size} sd",
+            np.mean(covered),
+            at_least=0.9,
+            note=f"median error {ratio:.2f}x exact rows' in the known set; {missed} uncorrected",
+        )
+
+
 def run(report: Report) -> None:
     strays(report)
+    rounding(report)
     coverage(report)

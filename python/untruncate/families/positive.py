@@ -23,7 +23,9 @@ def require_positive(sample: Sample, family: str) -> None:
     if (sample.moments.min > 0).all():
         return
     zero = (sample.values == 0) & (sample.grid.step > 0)
-    require_values(sample, (sample.values > 0) | zero, f"the {family} family needs positive values")
+    hint = " (or a resolution, if zeros are rounded)" * bool(sample.moments.min.min() == 0)
+    needs = f"the {family} family needs positive values{hint}"
+    require_values(sample, (sample.values > 0) | zero, needs)
 
 
 def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:

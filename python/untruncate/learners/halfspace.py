@@ -167,6 +167,8 @@ def likelihood_gain(
         if (gain := likelihood_gain(part, family, learned, settings)) > 100 + 5 * sample.dim:
             return gain * len(sample.values) / len(part.values)
     inside = sample.within(learned.survival_set)
+    if (inside.moments.min >= inside.moments.max).any():
+        return -np.inf  # A constant column has no fit to compare.
     try:
         cut = family.fit_within(inside, learned.survival_set, rough).loglik
     except EstimationError:

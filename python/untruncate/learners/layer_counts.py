@@ -95,7 +95,8 @@ def _absorbed_terms(law: Law, layers: Layers, face: int, points: Floats) -> Floa
         heights = points @ layers.normals[face]
         heights = (heights - heights.mean()) / (heights.std() or 1)
         return np.array([np.ones(len(points)), heights, heights**2]).T
-    scores = law.scores(points)
+    with np.errstate(invalid="ignore"):  # A draw may be rounded to where the law has no density.
+        scores = np.nan_to_num(law.scores(points), posinf=0, neginf=0)
     return np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
 
 

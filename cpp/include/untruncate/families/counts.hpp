@@ -18,7 +18,7 @@ class Poisson : public Counts {
  public:
   Interval support() const override { return {0, kInfinity}; }
   /// Beyond a mean of about 1e9 the sums grow too long and the log kernel too coarse.
-  bool admits(const Vector& theta) const override { return theta[0] < 21; }
+  bool admits(const Vector& theta) const override { return theta.allFinite() && theta[0] < 21; }
   std::vector<double> landmarks(const Vector& theta) const override { return {std::exp(theta[0])}; }
   Vector guess(double mean, double) const override { return Vector::Constant(1, std::log(mean)); }
 

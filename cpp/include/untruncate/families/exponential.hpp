@@ -10,7 +10,7 @@ class Exponential : public Univariate {
   Index n_params() const override { return 1; }
   Scale scale() const override { return Scale::linear; }
   Interval support() const override { return {0, kInfinity}; }
-  bool admits(const Vector& theta) const override { return theta[0] < 0; }
+  bool admits(const Vector& theta) const override { return theta.allFinite() && theta[0] < 0; }
   Index linear_parameter() const override { return 0; }
   std::vector<double> landmarks(const Vector&) const override { return {0}; }
   Vector guess(double mean, double) const override { return Vector::Constant(1, -1 / mean); }

@@ -10,7 +10,9 @@ class Gamma : public Univariate {
   Index n_params() const override { return 2; }
   Scale scale() const override { return Scale::logarithmic; }
   Interval support() const override { return {-kInfinity, kInfinity}; }
-  bool admits(const Vector& theta) const override { return theta[0] > 0 && theta[1] < 0; }
+  bool admits(const Vector& theta) const override {
+    return theta.allFinite() && theta[0] > 0 && theta[1] < 0;
+  }
   Index linear_parameter() const override { return 1; }
 
   void log_kernel(const Vector& theta, const ConstArray& s, ArrayOut out) const override {

@@ -12,7 +12,7 @@ class Weibull : public Univariate {
   Index n_params() const override { return 2; }
   Scale scale() const override { return Scale::logarithmic; }
   Interval support() const override { return {-kInfinity, kInfinity}; }
-  bool admits(const Vector& theta) const override { return theta[0] > 0; }
+  bool admits(const Vector& theta) const override { return theta.allFinite() && theta[0] > 0; }
   bool natural() const override { return false; }
 
   void log_kernel(const Vector& theta, const ConstArray& s, ArrayOut out) const override {
