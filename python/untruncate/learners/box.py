@@ -5,62 +5,79 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.families import Family, Settings
+from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
 
-#: A cell with a smaller share of the rows is in a tail, where a face would change little.
-_BUSY_CELL = 0.03
+#: A face on a coarse grid that gains this much is not reported, but the fit keeps inside it: its
+#: cell hides much of the evidence, and none of the bias.
+_SUSPECT_GAIN = 2.0
+#: Other families count from a fit inside the candidates, which may overshoot by this factor.
+_OVERSHOOT = 1.5
 
 
 class BoxLearner(Learner):
     """Puts a face at each end of each column, inside any strays, and keeps those with support."""
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-        def expected_beyond(limits: Floats, candidates: Floats) -> Floats:
-            # A column in which all but a few rows are tied has no room for faces.
-            tied = candidates[:, :1] >= candidates[:, 1:]
-            ends = np.column_stack([sample.moments.min, sample.moments.max])
-            try:
-                gains = family.expected_beyond(
-                    sample, limits, np.where(tied, ends, candidates), settings
-                )
-                gains = np.where(tied, 0, gains)
-                return _past_partial_cells(gains, sample, limits, candidates, family, settings)
-            except EstimationError:
-                return np.zeros_like(limits)  # The final fit reports it, if it stands.
-
+        faces = _Faces(sample, family, settings)
         steps = np.ones(sample.dim) if family.discrete else sample.grid.step
-        limits, _ = core.learn_box(sample.values, steps, expected_beyond, settings.n_threads)
-        faces = int(np.isfinite(limits).sum())
-        if faces == 0:
+        limits, _ = core.learn_box(sample.values, steps, faces.expected_beyond, settings.n_threads)
+        if (count := int(np.isfinite(limits).sum())) == 0:
             return LearnedSet(Everything())
-        return settle_rounded_edges(
-            LearnedSet(Box(*limits.T), n_params=faces), sample, family, settings
+        suspect = np.isinf(limits) & np.isfinite(faces.suspects)
+        working = Box(*np.where(suspect, faces.suspects, limits).T) if suspect.any() else None
+        learned = LearnedSet(Box(*limits.T), working, n_params=count)
+        return settle_rounded_edges(learned, sample, family, settings)
+
+
+class _Faces:
+    """Each array has a row per column, lower face first."""
+
+    def __init__(self, sample: Sample, family: Family, settings: Settings) -> None:
+        self._sample, self._family, self._settings = sample, family, settings
+        #: From the latest look: where a face had some support, and otherwise infinity.
+        self.suspects = np.full((sample.dim, 2), np.inf)
+
+    def expected_beyond(self, limits: Floats, candidates: Floats) -> Floats:
+        sample = self._sample
+        # A column in which all but a few rows are tied has no room for faces.
+        tied = candidates[:, :1] >= candidates[:, 1:]
+        candidates = np.where(
+            tied, np.transpose([sample.moments.min, sample.moments.max]), candidates
         )
+        try:
+            beyond = self._family.expected_beyond(sample, limits, candidates, self._settings)
+            return self._by_cells(np.where(tied, 0, beyond), limits, candidates)
+        except EstimationError:
+            return np.zeros_like(limits)  # The final fit reports it, if it stands.
+
+    def _by_cells(self, beyond: Floats, limits: Floats, candidates: Floats) -> Floats:
+        """A face may cut through the cell on either side of it, which then passes for a tail."""
+        sample, grid, gains = self._sample, self._sample.grid, beyond.copy()
+        roomy = grid.coarse & (np.diff(candidates)[:, 0] > 3.5 * grid.step)
+        if not (tried := np.isinf(limits) & roomy[:, None]).any():
+            return gains
+        inner = candidates + tried * np.outer(grid.step, [1, -1])
+        further = self._family.expected_beyond(sample, limits, inner, self._settings)
+        overshoot = 1 if isinstance(self._family, GaussianFamily) else _OVERSHOOT
+        self.suspects = np.full_like(limits, np.inf)
+        for j, side in np.argwhere(tried & (further > _SUSPECT_GAIN)):
+            way = 1 - 2 * side
+            near = sample.values[way * sample.values[:, j] < way * inner[j, side], j]
+            strays = np.count_nonzero(way * near < way * candidates[j, side])
+            in_cell = (further[j, side] - beyond[j, side]) / overshoot
+            # The cell's share is one more free number.
+            gain = _gain(beyond[j, side], strays) + max(_gain(in_cell, len(near) - strays) - 1, 0)
+            gains[j, side] = gain + core.STRAY_COST * strays  # The caller charges for them.
+            self.suspects[j, side] = candidates[j, side] if gain > _SUSPECT_GAIN else np.inf
+        return gains
 
 
-def _past_partial_cells(
-    gains: Floats,
-    sample: Sample,
-    limits: Floats,
-    candidates: Floats,
-    family: Family,
-    settings: Settings,
-) -> Floats:
-    """A barely filled cell passes for a tail, so a face is also tried just inside of it."""
-    if not sample.grid.coarse.any():
-        return gains
-    rows, inward = sample.preview(4000)[:, :, None], np.outer(sample.grid.step, [1, -1])
-    cells = np.floor((rows - candidates) / np.where(inward == 0, np.inf, inward))
-    first, second = (cells == 0).mean(axis=0), (cells == 1).mean(axis=0)
-    partial = np.isinf(limits) & (second > np.maximum(first, _BUSY_CELL))
-    inner = candidates + partial * inward
-    if not partial.any() or (inner[:, 1] - inner[:, 0] < 2.5 * sample.grid.step).any():
-        return gains
-    # Twice over, since the count that is expected there is itself uncertain.
-    seen = 2 * first * len(sample.values)
-    further = family.expected_beyond(sample, limits, inner, settings) - partial * seen
-    return np.maximum(gains, np.where(partial, further, 0))
+def _gain(expected: float, seen: int) -> float:
+    """In log likelihood, from letting a Poisson count be as low as it is."""
+    if expected <= seen:
+        return 0.0
+    return float(expected - seen - seen * np.log(expected / max(seen, 1)))

@@ -10,8 +10,8 @@ import numpy as np
 
 from untruncate._arrays import Floats
 
-#: The chance, before any rows are counted, that a layer lacks some: the outermost one, and the
-#: one behind a layer that did.
+#: The chance, before any rows are counted, that a layer lacks some: the outermost one, and any
+#: other once one did.
 FIRST, NEXT = 1 / 3, 0.7
 #: Real cells scatter more than the family's, and a fit without its first layer leans harder on the
 #: family. So that layer goes only if it is short by this many standard errors.

@@ -14,6 +14,8 @@ from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Set
 
 _MOST_ROUNDS = 6
+#: In standard errors.
+_BEYOND_DOUBT = 4
 
 
 def settle_rounded_edges(
@@ -28,6 +30,7 @@ def settle_rounded_edges(
     deepest, lacking = layers.blurred.copy(), np.ones(len(layers.blurred))
     gone = tried = np.zeros(len(deepest))
     doubts: dict[int, float] = {}
+    cut_first = False
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
@@ -35,8 +38,10 @@ def settle_rounded_edges(
         except EstimationError:
             break  # Too little would be left, so the thinned layers stay, and stay in doubt.
         gone, tried, doubts = tried, tried.copy(), {}
+        # One face is seldom applied before rounding and another after it.
+        cut_first |= any(c.shortfall > _BEYOND_DOUBT * c.stderr for c in counts.values())
         for face, (shortfall, stderr, lopsided) in counts.items():
-            chance = NEXT if gone[face] else FIRST
+            chance = NEXT if gone[face] or cut_first else FIRST
             thinned, doubts[face] = judge_layer(shortfall, stderr, chance, lacking[face])
             if thinned or lopsided:
                 tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face]
