@@ -71,3 +71,8 @@ def test_values_rounded_to_zero_leave_errors_and_likelihood_finite(family):
     rows = np.column_stack([rng.weibull(1.5, 2000).round(1), rng.weibull(1.5, 2000)])
     fit = ut.fit(rows, family=family, within=None, weights=rng.uniform(1, 2, 2000), check=False)
     assert (rows == 0).any() and np.isfinite([*fit.stderr, fit.loglik]).all()
+
+
+def test_a_plane_that_would_leave_only_zero_counts_is_not_taken():
+    fit = ut.fit(np.eye(12)[0], family="poisson", within="halfspace")
+    assert fit.mean[0] == pytest.approx(1 / 12)

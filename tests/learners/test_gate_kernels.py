@@ -116,7 +116,9 @@ def test_a_new_hole_starts_in_the_gap_and_nowhere_in_complete_rows():
     draws = rng.standard_normal((10_000, 1))
 
     def starts(stage):
-        return HoleFinder.at(stage, stage.plain_model(np.eye(1)), rng, 1).starts(Shapes(max_degree=1))
+        return HoleFinder.at(stage, stage.plain_model(np.eye(1)), rng, 1).starts(
+            Shapes(max_degree=1)
+        )
 
     assert starts(stage_of(draws)) == []
     stage = stage_of(draws[abs(draws[:, 0] - 0.5) > 0.1])

@@ -210,3 +210,27 @@ def test_the_frontier_solves_its_linear_program(count):
     dual = optimize.linprog(heights, A_eq=features.T, b_eq=pull, bounds=(0, 1))
     value = pull @ plane - np.maximum(features @ plane - heights, 0).sum()
     assert value == pytest.approx(dual.fun, abs=1e-8)  # Its jitter is 1e-11 a row.
+
+
+@pytest.mark.parametrize(("tilt", "step"), [(0, 0.2), (0.2, 0.4), (0.8, 1.0)])
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_deep_cut_before_rounding_is_not_taken_for_skew(side, tilt, step):
+    Z = population(150_000, gaussian=False)
+    heights = side * (Z[:, -1] + tilt * Z[:, 2])
+    Z = Z[heights >= np.quantile(heights, 0.85)]
+    Z[:, -1] = np.round(Z[:, -1] / step) * step
+    assert_recovers(regress(Z))
+
+
+def test_intervals_allow_for_a_first_cell_that_may_be_partly_filled():
+    covered = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=7000)
+        y = 0.5 * x + rng.normal(size=7000)
+        kept = y > 0.6 - 0.4 * 0.88
+        reg = ut.regress(np.round(y[kept] / 0.4) * 0.4, x[kept], within="box", check=False)
+        lower, upper = reg.conf_int().iloc[0]
+        covered.append(lower < 0 < upper)
+    # About 0.86 at this least favourable share, give or take 0.03; trusting the cell gives 0.6.
+    assert np.mean(covered) > 0.75

@@ -17,9 +17,10 @@ from untruncate.estimation.per_row import fit_between
 from untruncate.estimation.rule import in_known_set, require_same_columns, resolve_rule, with_limits
 from untruncate.estimation.solve import fit_learned
 from untruncate.families import Family, Settings, resolve_family
-from untruncate.learners import LearnedSet, Learner
+from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.learners.published import split_in_three
+from untruncate.learners.rounded_edges import with_coarseness_noted
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
 from untruncate.screening import Profile, pile_ups, read_sample
@@ -202,6 +203,9 @@ class _Job:
     def _find_set(self, sample: Sample, settings: Settings) -> LearnedSet:
         if isinstance(self.rule, Set):
             return LearnedSet(self.rule)
-        return learn_set(
-            self.rule, sample.for_learning(), self.family, replace(settings, solver="newton")
+        rows = sample.for_learning()
+        found = learn_set(self.rule, rows, self.family, replace(settings, solver="newton"))
+        unclaimed = isinstance(self.rule, AutoLearner) and isinstance(
+            found.survival_set, Everything
         )
+        return found if unclaimed else with_coarseness_noted(found, rows)

@@ -67,7 +67,7 @@ class _Faces:
         for j, side in np.argwhere(tried & (further > _SUSPECT_GAIN)):
             way = 1 - 2 * side
             near = sample.values[way * sample.values[:, j] < way * inner[j, side], j]
-            strays = np.count_nonzero(way * near < way * candidates[j, side])
+            strays = int(np.sum(way * near < way * candidates[j, side]))
             in_cell = (further[j, side] - beyond[j, side]) / overshoot
             # The cell's share is one more free number.
             gain = _gain(beyond[j, side], strays) + max(_gain(in_cell, len(near) - strays) - 1, 0)

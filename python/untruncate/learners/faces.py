@@ -23,6 +23,13 @@ def with_faces(like: Set, offsets: Floats) -> Box | Polytope:
     return Box(lower, -minus_upper)
 
 
+def relative_steps(sample: Sample) -> Floats:
+    """Each column's step, in standard deviations of that column given the others."""
+    sd = np.sqrt(np.maximum(sample.moments.cov.diagonal(), 1e-300))
+    precision = np.linalg.pinv(sample.moments.cov / sd / sd[:, None], hermitian=True)
+    return sample.grid.step / sd * np.sqrt(np.abs(precision.diagonal()))
+
+
 class Layers:
     """The layers of cells along each flat face of a set, or along all of a curved one."""
 
@@ -40,8 +47,7 @@ class Layers:
             self.blurred = np.round(blur / np.where(blur > 0, self._depths, 1))
         else:
             self._rows = grid.off_zero(sample.preview(2000))
-            precision = np.linalg.pinv(sample.moments.cov).diagonal()
-            self._depths = np.array([np.max(grid.step * np.sqrt(precision)) / 2])
+            self._depths = np.array([relative_steps(sample).max() / 2])
             self.blurred = np.array([3.0])
 
     def without(self, counts: Floats) -> Set:

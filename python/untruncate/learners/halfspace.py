@@ -15,6 +15,7 @@ from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.faces import faces_of
+from untruncate.learners.lattice_plane import between_the_cells
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Halfspace, Set
@@ -45,6 +46,7 @@ class HalfspaceLearner(Learner):
             # A cut through the middle gains 0.22 a row.
             note = f"With {count} rows of {dim} columns, even a strong cut could pass for chance."
             return LearnedSet(Everything(), notes=(note,) * bool(0.22 * count < 2 * chance))
+        learned = between_the_cells(learned, sample, family, settings)
         return settle_rounded_edges(learned, sample, family, settings)
 
 

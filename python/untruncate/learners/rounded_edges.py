@@ -7,7 +7,7 @@ import numpy as np
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
-from untruncate.learners.faces import Layers
+from untruncate.learners.faces import Layers, relative_steps
 from untruncate.learners.layer_counts import count_layers
 from untruncate.learners.partial_layers import FIRST, NEXT, judge_layer
 from untruncate.sample import Sample
@@ -16,6 +16,12 @@ from untruncate.sets import Box, Everything, Set
 _MOST_ROUNDS = 6
 #: In standard errors.
 _BEYOND_DOUBT = 4
+#: In standard deviations of the rows. They then span about four cells.
+_WIDEST_STEP = 1.2
+_THINNED = (
+    "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
+    "The rule shown takes them in, and the fit leaves them out."
+)
 
 
 def settle_rounded_edges(
@@ -52,11 +58,23 @@ def settle_rounded_edges(
     return replace(
         learned,
         survival_set=survival,
+        notes=(*learned.notes, _THINNED) if gone.any() else learned.notes,
         working_set=None if working is survival else working,
         doubtful_layers=tuple(
             DoubtfulLayer(layers.one_further(gone, face), share) for face, share in doubts.items()
         ),
     )
+
+
+def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:
+    if not sample.grid or (steps := relative_steps(sample)).max() <= _WIDEST_STEP:
+        return learned
+    note = (
+        f"The cells of {sample.names[steps.argmax()]!r} are {steps.max():.1f} standard deviations "
+        "wide, given the other columns. That is too coarse to place an edge with confidence, and "
+        "the standard errors do not show it. Give the set if it is known."
+    )
+    return replace(learned, notes=(*learned.notes, note))
 
 
 def _to_the_foot(within: Set, sample: Sample) -> Set:
@@ -68,9 +86,8 @@ def _to_the_foot(within: Set, sample: Sample) -> Set:
     for _ in range(_MOST_ROUNDS):
         above, here, below = (layers.beyond(rows, k - added, faces).sum(axis=1) for k in (1, 0, -1))
         # Strays are about a thousandth as dense as the rows inside.
-        if not (
-            ramp := (added < layers.blurred) & (here - below > 0.01 * (above - here) + 2)
-        ).any():
+        ramp = (added < layers.blurred) & (here - below > 0.01 * (above - here) + 2)
+        if not ramp.any():
             break
         added += ramp
     return layers.without(-added)

@@ -120,8 +120,11 @@ class _Run:
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
-        # On a grid, gates gain by moving into partly filled cells; a box leaves those out.
+        # On a grid, gates gain by moving into partly filled cells; a simple set leaves those out.
         gridded = self.sceptical and self.sample.grid
+        if gridded and rival and seed and rival.name == "halfspace" and best.has_faces_of(seed):
+            self.candidates[rival.name] = Candidate(rival.name, best.score)
+            return self._chosen(rival.name, rival.learned)
         if gridded and (box := box_like(best, top, self.sample, self.family, self.settings)):
             self.candidates["box"] = Candidate("box", best.score)
             return self._chosen("box", box)

@@ -7,7 +7,7 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate.errors import EstimationError
 from untruncate.families import Family, GaussianFamily, Settings
-from untruncate.goodness import recorded_draws
+from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.learners.base import Candidate, LearnedSet
 from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
@@ -53,11 +53,13 @@ def _leaves_no_gap(
     settings: Settings,
     rng: np.random.Generator,
 ) -> bool:
-    space, directions = GaussianSpace(rows.dithered), np.eye(sample.dim)
+    space, directions, further = GaussianSpace(rows.dithered), np.eye(sample.dim), 0
     if isinstance(family, GaussianFamily):
-        directions = found.directions(space)
-        others = extend_directions(space.sample(rows.dithered), directions, rng, settings.n_threads)
-        if not directions.shape[1] == others.shape[1] <= MAX_COLUMNS:
+        # Rounding alone can carry an oblique edge into one more direction, so that is compared too.
+        own, white = found.directions(space), space.sample(rows.dithered)
+        directions = extend_directions(white, own, rng, settings.n_threads)
+        further = directions.shape[1] - own.shape[1]
+        if further > (found.name == "halfspace") or directions.shape[1] > MAX_COLUMNS:
             return False
     working = found.learned.fitted_in
     inside = sample.within(working)
@@ -73,9 +75,12 @@ def _leaves_no_gap(
         spread = points + sample.grid.step * (rng.random(points.shape) - 0.5)
         return np.asfortranarray(space.standardise(spread) @ directions)
 
-    cloud = placed(drawn), np.full(len(drawn), 1 / len(drawn))
+    seen, drawn = placed(seen), placed(drawn)
+    if further and FitCheck.comparing(seen[:, -1:], drawn[:, -1:], ["further"]).pvalue < 0.01:
+        return False
+    cloud = drawn, np.full(len(drawn), 1 / len(drawn))
     ungated = Model(np.empty(0), directions, directions)
-    finder = HoleFinder(ungated, placed(seen), cloud, rng, settings.n_threads, doubt=2)
+    finder = HoleFinder(ungated, seen, cloud, rng, settings.n_threads, doubt=2)
     return not finder.starts(Shapes())
 
 
