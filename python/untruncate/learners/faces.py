@@ -30,6 +30,16 @@ def relative_steps(sample: Sample) -> Floats:
     return sample.grid.step / sd * np.sqrt(np.abs(precision.diagonal()))
 
 
+def _spacing(normal: Floats, sample: Sample) -> float:
+    """Of the heights at which rows bunch above a face, or zero if they do not."""
+    grid = sample.grid
+    if np.count_nonzero(normal) == 1:
+        return float(np.abs(normal) @ grid.step)
+    if (simple := next(grid.layers_near(normal, sample.moments.cov, 0.3), None)) is None:
+        return 0.0
+    return float(np.abs(normal * grid.step).max() / np.abs(simple * grid.step).max())
+
+
 class Layers:
     """The layers of cells along each flat face of a set, or along all of a curved one."""
 
@@ -39,7 +49,7 @@ class Layers:
         if isinstance(within, Box | Polytope):
             self.normals, self._offsets = faces_of(within, sample.dim)
             half = np.sqrt(self.normals**2 @ grid.step**2) / 2
-            along = np.array([grid.step_along(normal) for normal in self.normals])
+            along = np.array([_spacing(normal, sample) for normal in self.normals])
             whole = along * np.maximum(np.round(half / np.where(along > 0, along, 1)), 1)
             self._depths = np.where(along > 0, whole, half)
             blur = np.abs(self.normals) @ grid.step * np.isfinite(self._offsets)

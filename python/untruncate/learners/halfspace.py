@@ -30,7 +30,7 @@ class HalfspaceLearner(Learner):
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
         def scored(plane: LearnedSet, strays: int) -> tuple[float, LearnedSet]:
             gain = likelihood_gain(sample, family, plane, settings)
-            return gain - core.STRAY_COST * strays, plane
+            return gain - _cost_of_strays(plane, strays, sample), plane
 
         if isinstance(family, GaussianFamily):
             # On a line, a few strays can turn the skew around.
@@ -48,6 +48,16 @@ class HalfspaceLearner(Learner):
             return LearnedSet(Everything(), notes=(note,) * bool(0.22 * count < 2 * chance))
         learned = between_the_cells(learned, sample, family, settings)
         return settle_rounded_edges(learned, sample, family, settings)
+
+
+def _cost_of_strays(learned: LearnedSet, strays: int, sample: Sample) -> float:
+    """Those at the foot of an edge that rounding has blurred cost less."""
+    plane, far = learned.survival_set, strays
+    if strays and sample.grid.coarse.any() and isinstance(plane, Halfspace):
+        reach = float(np.linalg.norm(plane.normal * sample.grid.step))
+        foot = Halfspace(plane.normal, plane.offset - reach)
+        far = min(strays, int((~sample.inside(foot)).sum()))
+    return core.STRAY_COST * far + _THINNED_COST * (strays - far)
 
 
 def _best_of_many(

@@ -12,7 +12,7 @@ from untruncate.learners.base import Candidate, LearnedSet, Learner
 from untruncate.learners.gates.directions import MAX_COLUMNS, MAX_DIRECTIONS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
-from untruncate.learners.gates.moves import widened
+from untruncate.learners.gates.moves import loosened, widened
 from untruncate.learners.gates.on_grid import settle_gates
 from untruncate.learners.gates.regions import best_region, region, working_region
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
@@ -99,7 +99,9 @@ class _Run:
         rivals: list[tuple[SimpleSet, Model]] = []
         for found in simple:
             model = found.as_model(top)
-            if model.dim <= MAX_COLUMNS:
+            if found.name == "halfspace" and self.sample.grid.coarse.any():
+                model = top.fit(loosened(model), self.threads)  # Its cells blur it, even if full.
+            elif model.dim <= MAX_COLUMNS:
                 model = top.fit_law(model, self.threads)
             if not np.isfinite(model.gain):
                 return found.learned  # Too wide, or too far out, for gates to improve on.
@@ -120,11 +122,8 @@ class _Run:
             return self._chosen(rival.name, rival.learned)
         if best is None:
             return self._chosen(NO_TRUNCATION, LearnedSet(Everything()))
-        # On a grid, gates gain by moving into partly filled cells; a simple set leaves those out.
+        # On a grid, gates gain by moving into partly filled cells; a box leaves those out.
         gridded = self.sceptical and self.sample.grid
-        if gridded and rival and seed and rival.name == "halfspace" and best.has_faces_of(seed):
-            self.candidates[rival.name] = Candidate(rival.name, best.score)
-            return self._chosen(rival.name, rival.learned)
         if gridded and (box := box_like(best, top, self.sample, self.family, self.settings)):
             self.candidates["box"] = Candidate("box", best.score)
             return self._chosen("box", box)
