@@ -19,6 +19,7 @@ from untruncate.learners.halfspace import likelihood_gain
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.learners.scales import without_scale_ends
 from untruncate.sample import Sample
+from untruncate.sets import Set
 
 _COMPARED_ROWS, _DRAWS_PER_ROW = 50_000, 3
 
@@ -31,14 +32,24 @@ def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> Le
     rows = learning_rows(sample, family, rng)
     if len(rows.dithered) < ROWS_PER_COLUMN * sample.dim or not varied(rows.dithered):
         return None
+
+    def score(within: Set, n_params: int) -> float:
+        gain = likelihood_gain(sample, family, LearnedSet(within), settings)
+        return gain - coefficient_penalty(len(sample.values)) * n_params
+
+    passed_over: list[LearnedSet] = []
     for found in simple_sets(sample, family, settings, rows):
+        learned = found.learned
         if not (found.exact and _leaves_no_gap(found, sample, rows, family, settings, rng)):
+            passed_over.append(learned)
             continue
-        learned, penalty = found.learned, coefficient_penalty(len(sample.values))
-        gain = likelihood_gain(sample, family, LearnedSet(learned.fitted_in), settings)
-        score = gain - penalty * learned.n_params
-        if 0 < score < np.inf:
-            ranked = Candidate(found.name, score, "chosen"), Candidate(NO_TRUNCATION, 0.0)
+        # A halfspace must not stand in for a box that explains the rows better.
+        beaten = any(
+            score(box.survival_set, box.n_params) > score(learned.survival_set, learned.n_params)
+            for box in passed_over
+        )
+        if not beaten and 0 < (own := score(learned.fitted_in, learned.n_params)) < np.inf:
+            ranked = Candidate(found.name, own, "chosen"), Candidate(NO_TRUNCATION, 0.0)
             learned = replace(learned, candidates=ranked)
             gaussian = isinstance(family, GaussianFamily)
             return without_scale_ends(learned, sample) if gaussian else learned
