@@ -1,6 +1,8 @@
 """Learned limits that may have been applied before the response was rounded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +23,7 @@ from untruncate.regression.solution import Solution
 LAYER = 0.999
 #: The chance that a rule lets a row through all the same.
 _LEAK = 1e-3
-_SEARCH_ROWS = 8000
+_SEARCH_ROWS, _MOST_DUMMIES = 8000, 3
 
 
 def chances_within(
@@ -84,17 +86,32 @@ def loglik_if_cut_first(edges: tuple[Edge, ...], rows: Rows, model: Model, kept:
         model = maximise(restricted(inner, rows).sums, model, tolerance=1e-6)[0]
     except EstimationError:
         return -np.inf
-    some, exact = rows.thinned(_SEARCH_ROWS), list(edges)
+    some, exact = rows.thinned(_SEARCH_ROWS), [edge.moved(-rows.step / 2) for edge in edges]
     for number, edge in enumerate(edges):
-        shift = -rows.step / 2
-        for reach in rows.step * np.array([1, 1 / 3, 1 / 9, 1 / 27]):
-            shifts, logliks = shift + reach * np.linspace(-1, 1, 7), []
-            for tried in shifts:
-                exact[number] = edge.moved(tried)
-                logliks.append(_loglik_of_cut_cells(tuple(exact), some, model))
-            shift = shifts[np.argmax(logliks)]
-        exact[number] = edge.moved(shift)
+        moves = [Edge.moved, *_group_moves(edge, some)]
+        for move in moves * min(len(moves), 2):
+            for reach in rows.step * np.array([1, 1 / 3, 1 / 9, 1 / 27]):
+                options = [move(exact[number], shift) for shift in reach * np.linspace(-1, 1, 7)]
+                sets = ((*exact[:number], option, *exact[number + 1 :]) for option in options)
+                logliks = [_loglik_of_cut_cells(tried, some, model) for tried in sets]
+                exact[number] = options[np.argmax(logliks)]
     return _loglik_of_cut_cells(tuple(exact), rows, model)
+
+
+def _group_moves(edge: Edge, rows: Rows) -> list[Callable[[Edge, float], Edge]]:
+    """Shifts of a flat edge for the rows with a dummy set, whose cells hide its slope."""
+
+    def move(column: int, own: Edge, shift: float) -> Edge:
+        slopes = own.slopes.copy()
+        slopes[column] += shift / (high[column] - low[column])
+        pivot = (rows.centre[column] - low[column]) * (slopes[column] - own.slopes[column])
+        return replace(own, slopes=slopes, offset=own.offset + pivot)
+
+    if edge.degree != 1:
+        return []
+    low, high = rows.covariates.min(axis=0), rows.covariates.max(axis=0)
+    dummies = ((rows.covariates == low) | (rows.covariates == high)).all(axis=0) & (low < high)
+    return [partial(move, column) for column in np.flatnonzero(dummies)[:_MOST_DUMMIES].tolist()]
 
 
 def _loglik_of_cut_cells(edges: tuple[Edge, ...], rows: Rows, model: Model) -> float:

@@ -111,7 +111,8 @@ class _Run:
             # Some side of the rows' hull is always flat and a little too close.
             if model.score <= (found.name != "box") * (_CLEAR_WIN + model.n_turns) / 2:
                 continue
-            if found.exact and self._explains_all(top, model):
+            leads = all(model.score > other.score for _, other in rivals)
+            if found.exact and leads and self._explains_all(top, model):
                 return self._chosen(found.name, found.learned)
             rivals.append((found, model))
 
