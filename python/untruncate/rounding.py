@@ -35,6 +35,8 @@ class Grid:
     origin: Floats
     #: About each column's standard deviation.
     spread: Floats
+    #: Of the columns, if known.
+    correlation: Floats | None = None
 
     @staticmethod
     def none(dim: int) -> "Grid":
@@ -102,7 +104,7 @@ class Grid:
         oblique, layered = sizes > 1, np.zeros(len(self.step), dtype=bool)
         # A plane between the layers of a sum is close to their staircase, if that has many steps.
         for normal in within.normals[oblique & ((steps == 0) | (self.coarse.any() & (sizes <= 3)))]:
-            for simple in self.layers_near(normal, np.diag(self.spread**2), 0.8):
+            for simple in self.layers_near(normal, self._cov_along(normal), 0.7, finest=12):
                 layered |= simple != 0
         if (stairs and oblique.any()) or layered.any():
             rounded = layered | stairs | few
@@ -111,13 +113,21 @@ class Grid:
         noise = np.maximum(within.normals**2 @ self.step**2, np.finfo(float).tiny)
         return with_offsets(within, offsets), float(np.mean(steps**2 / noise))
 
-    def layers_near(self, normal: Floats, cov: Floats, within: float) -> Iterator[Floats]:
+    def _cov_along(self, normal: Floats) -> Floats:
+        """The covariance of the rows that lie on a plane."""
+        correlation = np.eye(len(normal)) if self.correlation is None else self.correlation
+        cov = correlation * np.outer(self.spread, self.spread)
+        return cov - np.outer(cov @ normal, cov @ normal) / (normal @ cov @ normal + 1e-300)
+
+    def layers_near(
+        self, normal: Floats, cov: Floats, within: float, finest: int = 6
+    ) -> Iterator[Floats]:
         """Forms in small whole numbers of steps, such as `a + b`, that are close to `normal`.
 
         Rows lie in such a form's layers, one apart, which stray from the plane by under `within`.
         """
         parts = normal * self.step
-        for divisions in range(1, 7) if parts.any() else ():
+        for divisions in range(1, finest + 1) if parts.any() else ():
             per_layer = divisions / np.abs(parts).max()
             simple = np.round(parts * per_layer) / np.where(self.step > 0, self.step, 1)
             tilt = simple - normal * per_layer

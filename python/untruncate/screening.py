@@ -118,7 +118,17 @@ def read_sample(
         names=table.names,
         count=sample.moments.weight,
     )
+    if grid and dim > 1:
+        grid = dataclasses.replace(grid, correlation=_correlation(rows, profile))
     return sample.on_grid(grid), profile, missing
+
+
+def _correlation(rows: Floats, profile: Profile) -> Floats:
+    """With wild values pulled in."""
+    tamed = np.clip(rows, profile.median - 4 * profile.spread, profile.median + 4 * profile.spread)
+    cov = Moments.of(tamed).cov
+    sd = np.sqrt(np.maximum(cov.diagonal(), 1e-300))
+    return cov / sd / sd[:, None]
 
 
 def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
