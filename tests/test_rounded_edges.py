@@ -202,3 +202,19 @@ def test_the_doubt_about_a_layer_matches_quadrature(shortfall, stderr):
     # The midpoint rule on 200 shares.
     assert verdict.lacking == pytest.approx((moment(2) / moment(0)) ** 0.5, rel=0.03, abs=3e-3)
     assert not verdict.left_out or shortfall > 2.5 * stderr
+
+
+@pytest.mark.parametrize("filled", [1, 0.4])
+def test_the_bootstrap_is_as_wary_of_the_first_cell_as_the_other_intervals(filled):
+    values = np.random.default_rng(0).normal(size=40_000)
+    fit = ut.fit(rounded(values[values > 0.6 - 0.4 * filled], 0.4), within="box")
+    widths = [np.diff(fit.conf_int(method=method)) for method in ("bootstrap", "wald")]
+    # A width from 399 resamples varies by 5%.
+    np.testing.assert_allclose(*widths, rtol=0.2)
+
+
+@pytest.mark.parametrize("step", [0.1, 0.3])
+def test_a_gap_cut_before_rounding(step):
+    exact = correlated(2).sample(8000, rng=0)
+    fit = ut.fit(rounded(exact[np.abs(exact[:, 0] - 0.2) > 0.57], step))
+    assert worst(fit, correlated(2)) < CHANCE

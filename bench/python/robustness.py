@@ -62,7 +62,7 @@ def rounding(report: Report) -> None:
     runs = 1000 if report.full else 150
     report.section(f"Rounded rows under auto, {runs} random designs, d = 3, n = 3,000: coverage")
     for shape, size, before in itertools.product(SHAPES, (0.1, 0.4), (False, True)):
-        covered, errors, missed = [], [], 0
+        covered, errors, missed = [], [], []
         for seed in range(report.first_seed, report.first_seed + runs):
             rng = np.random.default_rng([seed, 3])
             law = random_gaussian(3, rng)
@@ -74,13 +74,13 @@ def rounding(report: Report) -> None:
             bounds, unrounded = fit.conf_int(), ut.fit(exact[rule.contains(exact)], within=rule)
             covered.append((bounds.lower <= law.parameters()) & (law.parameters() <= bounds.upper))
             errors.append([error(law, fit), error(law, unrounded)])
-            missed += not fit.mass < 1
+            missed += [fit.misfit is None] * (not fit.mass < 1)
         ratio = np.divide(*np.median(errors, axis=0))
         report.row(
             f"{shape}, cut {'before' if before else 'after'} rounding to {size} sd",
             np.mean(covered),
             at_least=0.9,
-            note=f"median error {ratio:.2f}x exact rows' in the known set; {missed} uncorrected",
+            note=f"median error {ratio:.2f}x; {len(missed)} uncorrected, {sum(missed)} unflagged",
         )
 
 

@@ -84,14 +84,14 @@ class BiasedUncertainty(Uncertainty):
     pulls: Floats
 
     @cached_property
-    def _biases(self) -> Floats:
+    def biases(self) -> Floats:
         return self.response.matrix() @ self.pulls
 
     def variances(self) -> Floats:
-        return self.inner.variances() + np.sum(self._biases**2, axis=1)
+        return self.inner.variances() + np.sum(self.biases**2, axis=1)
 
     def block(self, indices: Ints) -> Floats:
-        return self.inner.block(indices) + self._biases[indices] @ self._biases[indices].T
+        return self.inner.block(indices) + self.biases[indices] @ self.biases[indices].T
 
     @property
     def affordable(self) -> bool:

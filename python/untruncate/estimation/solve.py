@@ -132,6 +132,8 @@ def _fit_once(
                 found.selection,
                 rule=found.suspect or found.survival_set,
             )
+    totals = _totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid))
+    recipe = Recipe(family, settings, sample.grid, found.fitted_in, preview, learner)
     return Fit(
         _with_full_uncertainty(estimate, used, found, preview),
         family=family.name,
@@ -144,8 +146,8 @@ def _fit_once(
         selection=found.selection,
         notes=(*found.notes, *family.notes(estimate.law)),
         _candidates=found.candidates,
-        _recipe=Recipe(family, settings, sample.grid, found.fitted_in, preview, learner),
-        **_totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid)),
+        _recipe=replace(recipe, share_used=used.moments.weight / totals["n_rows"]),
+        **totals,
     )
 
 

@@ -29,7 +29,7 @@ from untruncate.results.text import Summary
 from untruncate.selection import Selection
 from untruncate.sets import Set
 from untruncate.truncated import Truncated
-from untruncate.uncertainty import MOST_DENSE
+from untruncate.uncertainty import MOST_DENSE, BiasedUncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -145,9 +145,11 @@ class Fit(Result):
             whole_number("n_resamples", n_resamples, minimum=20),
             fraction("level", level),
         )
-        refits = recipe.bootstrap(
-            self.law, self.survival_set, round(self.n_rows), count, resolve_seed(rng)
-        )
+        seed = resolve_seed(rng)
+        refits = recipe.bootstrap(self.law, self.survival_set, round(self.n_rows), count, seed)
+        if isinstance(self._uncertainty, BiasedUncertainty):
+            biases = self._uncertainty.biases.T
+            refits += np.random.default_rng(seed).normal(size=(count, len(biases))) @ biases
         return self._bounds_frame(percentile_bounds(refits, level))
 
     def _bounds(self, level: float) -> Floats:

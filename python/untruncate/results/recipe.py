@@ -27,9 +27,15 @@ class Recipe:
     learner: Learner | None = None
     #: When limits differ by row, so that no one set describes them: draws within the preview's.
     draws: Floats | None = None
+    #: Of the rows in the survival set, the share in the working set.
+    share_used: float = 1.0
 
     def bootstrap(self, law: Law, survival_set: Set, rows: int, count: int, seed: int) -> Floats:
         """The parameters refitted to each of `count` simulated samples; NaN where that fails."""
+        learner = self.learner
+        if self.grid and learner is not None:
+            # Simulated cells would all be full, so the choice of cells cannot be made again.
+            learner, survival_set, rows = None, self.working_set, round(rows * self.share_used)
         refits = np.full((count, len(law.parameters())), np.nan)
         for number in range(count):
             settings = replace(self.settings, seed=(seed + 2 * number) % 2**64, edge="sharp")
@@ -37,8 +43,8 @@ class Recipe:
             sample = Sample(values, default_names(law.dim), self.grid, n_threads=settings.n_threads)
             with suppress(EstimationError):
                 within = survival_set
-                if self.learner is not None:
-                    within = learn_set(self.learner, sample, self.family, settings).fitted_in
+                if learner is not None:
+                    within = learn_set(learner, sample, self.family, settings).fitted_in
                 estimate = self.family.fit_within(sample.within(within), within, settings)
                 refits[number] = estimate.law.parameters()
         return refits

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.learners.blurred_start import in_layers, starts_at_an_edge
 from untruncate.learners.gates.model import Gate, Model
@@ -47,14 +48,19 @@ def convincing(
     return starts_at_an_edge(heights, widths, needed, gaussian=not vouched)
 
 
+def _heights(stage: Stage, model: Model, gate: Gate) -> Floats:
+    return gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
+
+
 def _alone(model: Model, gate: Gate) -> bool:
     return sum(other.hole == gate.hole for other in model.gates) == 1
 
 
 def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
     partners = [g for g in model.gates if g.hole == gate.hole and g is not gate]
-    if gate.blur > _RISER and not all(partner.crisp for partner in partners):
-        return False
+    if gate.blur > _RISER and gate.degree == 1 and not all(partner.crisp for partner in partners):
+        # A real gap explains far more than skew does; a step between two cells, about as much.
+        return not gate.soft and model.gain > 1.5 * gradual_start_gain(_heights(stage, model, gate))
     if gate.softness <= _CERTAIN:
         return True
     if gate.soft or not (
@@ -69,7 +75,7 @@ def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) ->
 
 def _starts_gradually(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
     """Whether a skewed law explains the heights above a flat edge better than the edge does."""
-    heights = gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
+    heights = _heights(stage, model, gate)
     if gate.blur > _CERTAIN or not _alone(model, gate):
         return model.gain < gradual_start_gain(heights)
     heights = heights[heights > -core.STRAY_COST]
