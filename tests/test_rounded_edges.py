@@ -218,3 +218,21 @@ def test_a_gap_cut_before_rounding(step):
     exact = correlated(2).sample(8000, rng=0)
     fit = ut.fit(rounded(exact[np.abs(exact[:, 0] - 0.2) > 0.57], step))
     assert worst(fit, correlated(2)) < CHANCE
+
+
+@pytest.mark.parametrize("family", ["gaussian", "lognormal", "gamma"])
+@pytest.mark.parametrize(
+    "within", [ut.Box([1.5, 0.9]), ut.Halfspace([1, 1], 3.1)], ids=["box", "halfspace"]
+)
+def test_the_log_likelihood_is_that_of_the_cells(within, family):
+    rows = rounded(1.5 + 0.4 * correlated(2).sample(10_000, rng=0), 0.2)
+    rows = rows[within.contains(rows) & (rows > 0).all(axis=1)]
+    fit = ut.fit(rows, within=within, family=family, check=False)
+    nodes, weights = np.polynomial.legendre.leggauss(6)
+    density = sum(
+        u * v / 4 * np.exp(fit.law.logpdf(rows + 0.1 * np.array([a, b])))
+        for a, u in zip(nodes, weights, strict=True)
+        for b, v in zip(nodes, weights, strict=True)
+    )
+    # Half of the lead that decides between families. The middles' densities are 10 to 100 off.
+    assert fit.loglik == pytest.approx(np.log(density / fit.mass).sum(), abs=2.5)

@@ -61,7 +61,9 @@ def answer_despite_misfit(
     gain = 0.0 if other is None else other.loglik - result.loglik
     # An answer that rests on a hundred unseen rows for each seen one is owed less patience.
     far_out = other is not None and result.mass < 0.01 and other.mass > 10 * result.mass
-    if not gain > (CLEAR_GAIN / 2 if far_out else CLEAR_GAIN):
+    # An error in a log mass enters the log likelihood once per row.
+    errors = np.hypot(result.monte_carlo_error, 0 if other is None else other.monte_carlo_error)
+    if not gain > (CLEAR_GAIN / 2 if far_out else CLEAR_GAIN) + 2 * errors * result.n_rows**0.5:
         other = None
     if other is None and not result.check.misfit:
         return result

@@ -69,11 +69,18 @@ def estimate_at(
 
 
 def total_log_density(law: Law, sample: Sample) -> float:
+    """A rounded row has the mean density of its cell, by two Gauss points along each column."""
+
     def log_density(rows: Floats) -> Floats:
-        if sample.grid:
-            # A value that was rounded to zero may have no density there.
-            rows = np.where(rows == 0, sample.grid.step / 4, rows)
-        return law._log_density(rows, sample.n_threads)[:, None]
+        middles = sample.grid.off_zero(rows) if sample.grid else rows
+        total = central = law._log_density(middles, sample.n_threads)
+        for j in np.flatnonzero(sample.grid.step):
+            points, sides = middles.copy(), []
+            for way in (-1, 1):
+                points[:, j] = rows[:, j] + way * sample.grid.step[j] / 12**0.5
+                sides.append(law._log_density(points, sample.n_threads))
+            total = total + np.logaddexp(*sides) - np.log(2) - np.nan_to_num(central)
+        return total[:, None]
 
     return float(sample.moments_of(log_density).mean[0] * sample.moments.weight)
 

@@ -10,7 +10,7 @@ from untruncate._arrays import Bools, Floats, Names, frozen
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings
 from untruncate.families.frame import Frame
-from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments
+from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments, total_log_density
 from untruncate.families.framed_law import integrate_in_frame, integration_work
 from untruncate.families.gaussian import Gaussian, GaussianFamily
 from untruncate.families.positive import require_positive, wild_positive_rows
@@ -133,7 +133,11 @@ class LogNormalFamily(Family):
         for _ in range(_ROUNDING_STEPS if sample.grid else 0):
             expected = _within_cells(sample, logs, estimate.law)
             estimate = self.of_logs.fit_within(expected, logs_of(aligned), settings)
-        return from_logs(estimate, logs)
+        estimate = from_logs(estimate, logs)
+        if not sample.grid:
+            return estimate
+        loglik = total_log_density(estimate.law, sample) - logs.moments.weight * estimate.log_mass
+        return dataclasses.replace(estimate, loglik=loglik)
 
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings

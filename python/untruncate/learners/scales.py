@@ -63,5 +63,6 @@ def without_scale_ends(learned: LearnedSet, sample: Sample) -> LearnedSet:
         survival_set=left,
         working_set=None if working is found or isinstance(left, Everything) else opened(working),
         n_params=round(learned.n_params * (1 - ends.sum() / np.isfinite(offsets).sum())),
-        notes=(*learned.notes, note),
+        notes=(note,) if isinstance(left, Everything) else (*learned.notes, note),
+        doubtful_layers=(),
     )
