@@ -236,3 +236,10 @@ def test_the_log_likelihood_is_that_of_the_cells(within, family):
     )
     # Half of the lead that decides between families. The middles' densities are 10 to 100 off.
     assert fit.loglik == pytest.approx(np.log(density / fit.mass).sum(), abs=2.5)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_face_without_which_no_member_fits():
+    values = 1 + np.random.default_rng(0).pareto(2.5, 4000)
+    fit = ut.fit(rounded(values[values > 1.55], 0.1), family="pareto", within="box")
+    assert abs(fit.params.iloc[0] - 2.5) < CHANCE * fit.stderr.iloc[0]

@@ -14,7 +14,7 @@ from untruncate.sets import Box, Everything
 #: A face on a coarse grid that gains this much is not reported, but the fit keeps inside it: its
 #: cell hides much of the evidence, and none of the bias.
 _SUSPECT_GAIN = 2.0
-#: Other families count from a fit inside the candidates, which may overshoot by this factor.
+#: Other families refit inside the candidates, and their counts may overshoot by this factor.
 _OVERSHOOT = 1.5
 
 
@@ -64,6 +64,8 @@ class _Faces:
         further = self._family.expected_beyond(sample, limits, inner, self._settings)
         overshoot = 1 if isinstance(self._family, GaussianFamily) else _OVERSHOOT
         self.suspects = np.full_like(limits, np.inf)
+        # An infinite count says only that no member fits without the face.
+        tried &= np.isfinite(beyond) & np.isfinite(further)
         for j, side in np.argwhere(tried & (further > _SUSPECT_GAIN)):
             way = 1 - 2 * side
             near = sample.values[way * sample.values[:, j] < way * inner[j, side], j]

@@ -10,6 +10,7 @@ from untruncate._data import as_points
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Law, Settings
+from untruncate.families.framed_family import invert_information
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.gates.model import Model
 from untruncate.learners.gates.regions import best_region, region
@@ -72,9 +73,7 @@ def _covariance(law: Law, stage: Stage, model: Model, rows: Floats) -> Floats:
     own, nuisance = law.scores(rows), _selection_scores(model, stage.space.standardise(rows))
     own, nuisance = own - own.mean(axis=0), nuisance - nuisance.mean(axis=0)
     own -= nuisance @ np.linalg.lstsq(nuisance, own, rcond=1e-4)[0]
-    sizes = np.linalg.norm(own, axis=0)
-    inverse = np.linalg.inv((own / sizes).T @ (own / sizes)) / np.outer(sizes, sizes)
-    return inverse * len(rows) / stage.n
+    return invert_information(own.T @ own) * len(rows) / stage.n
 
 
 def require_free_fit(settings: Settings) -> None:
