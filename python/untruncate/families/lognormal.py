@@ -142,8 +142,6 @@ class LogNormalFamily(Family):
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
     ) -> Floats:
-        if sample.grid.coarse.any():
-            return super().expected_beyond(sample, limits, candidates, settings)
         with np.errstate(divide="ignore"):
             faces = np.log(np.maximum([limits, candidates], 0))
         return self.of_logs.expected_beyond(log_sample(sample), faces[0], faces[1], settings)
