@@ -30,12 +30,17 @@ def relative_steps(sample: Sample) -> Floats:
     return sample.grid.step / sd * np.sqrt(np.abs(precision.diagonal()))
 
 
+def layered_form(normal: Floats, sample: Sample) -> Floats | None:
+    """The simplest form in whole numbers of steps whose layers follow a plane closely."""
+    return next(sample.grid.layers_near(normal, sample.moments.cov, 0.3), None)
+
+
 def _spacing(normal: Floats, sample: Sample) -> float:
     """Of the heights at which rows bunch above a face, or zero if they do not."""
     grid = sample.grid
     if np.count_nonzero(normal) == 1:
         return float(np.abs(normal) @ grid.step)
-    if (simple := next(grid.layers_near(normal, sample.moments.cov, 0.3), None)) is None:
+    if (simple := layered_form(normal, sample)) is None:
         return 0.0
     return float(np.abs(normal * grid.step).max() / np.abs(simple * grid.step).max())
 

@@ -14,7 +14,7 @@ from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.families.lognormal import log_sample
 from untruncate.learners.base import LearnedSet, Learner
 from untruncate.learners.box import BoxLearner
-from untruncate.learners.faces import faces_of
+from untruncate.learners.faces import faces_of, layered_form
 from untruncate.learners.lattice_plane import between_the_cells
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.sample import Sample
@@ -193,7 +193,7 @@ def _along_grid(sample: Sample, normal: Floats, offset: float) -> Halfspace | No
 
     Rows then lie in layers along the edge, and the edge must pass between two of them.
     """
-    if (simple := next(sample.grid.layers_near(normal, sample.moments.cov, 0.3), None)) is None:
+    if (simple := layered_form(normal, sample)) is None:
         return None
     edge = (sample.values @ simple)[sample.values @ normal >= offset].min() - 0.5
     return Halfspace(simple / np.abs(simple).max(), edge / np.abs(simple).max())

@@ -33,7 +33,7 @@ def between_the_cells(
         cells, worth = _cells_near(plane, sample, family, settings)
     except EstimationError:
         return learned
-    if not 0 < len(cells) <= _MOST_CELLS:
+    if not 1 < len(cells) <= _MOST_CELLS:
         return learned
     rng, spread = np.random.default_rng(settings.seed), np.sqrt(sample.moments.cov.diagonal())
     reach = np.linalg.norm(plane.normal * grid.step) / 2

@@ -1,5 +1,6 @@
 """Counts the rows in the layers of cells along a set's faces, against those that a fit expects."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -51,8 +52,8 @@ def count_layers(
     seen, drawn = (layers.beyond(points, gone + 1, faces) for points in (rows, draws))
     exact = _exact_deficits(layers, gone, faces, inside, law, settings) if simple else None
     both, counts = sample.grid.off_zero(np.vstack([draws, rows])), {}
-    for at, face in enumerate(faces.tolist()):
-        terms = _absorbed_terms(law, layers, face, both)
+    for at, terms in enumerate(_absorbed_terms(law, layers, faces, both)):
+        face = int(faces[at])
         # The fit absorbs part of a shortfall. What is left of the layer's indicator shows the rest.
         slopes = np.linalg.lstsq(terms[:_FEWEST_DRAWS], drawn[at, :_FEWEST_DRAWS])[0]
         rest = np.append(drawn[at], seen[at]) - terms @ slopes
@@ -88,16 +89,20 @@ def _exact_deficits(
     return -np.expm1(np.subtract(log_masses[1:], log_masses[0])) - seen / n
 
 
-def _absorbed_terms(law: Law, layers: Layers, face: int, points: Floats) -> Floats:
-    """Functions whose means the fit matches: its scores, or those that matter at a flat face."""
+def _absorbed_terms(law: Law, layers: Layers, faces: Ints, points: Floats) -> Iterable[Floats]:
+    """For each face, functions whose means the fit matches: its scores, or those that matter."""
     many = isinstance(law, Gaussian) or len(law.parameters()) > _MOST_SCORES
     if layers.normals is not None and many:
-        heights = points @ layers.normals[face]
-        heights = (heights - heights.mean()) / (heights.std() or 1)
-        return np.array([np.ones(len(points)), heights, heights**2]).T
+        return (_powers(points @ normal) for normal in layers.normals[faces])
     with np.errstate(invalid="ignore"):  # A draw may be rounded to where the law has no density.
         scores = np.nan_to_num(law.scores(points), posinf=0, neginf=0)
-    return np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
+    terms = np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
+    return [terms] * len(faces)
+
+
+def _powers(heights: Floats) -> Floats:
+    heights = (heights - heights.mean()) / (heights.std() or 1)
+    return np.array([np.ones(len(heights)), heights, heights**2]).T
 
 
 def _apart(rows: Floats, draws: Floats, allowed: Floats) -> bool:

@@ -46,7 +46,8 @@ def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) ->
     lacking = chances_within(depth, edge, others, rows, model) - (edge.depth(rows) < depth)
     lacking, some = lacking * _exposure(edge, rows), spread_rows(len(rows), _SEARCH_ROWS)
     # The fit absorbs part of a shortfall: what is left of the layer's variance shows how much.
-    scores = rows.take(some).limited(*limits_of(tuple(edges), rows.take(some))).scores(model)
+    few = rows.take(some)
+    scores = few.limited(*limits_of(tuple(edges), few)).scores(model)
     rest = lacking[some] - scores @ np.linalg.lstsq(scores, lacking[some])[0]
     if not (left := len(rows) * np.mean(rest**2)) > 1e-6:
         return Verdict(left_out=False, lacking=0.0)

@@ -15,7 +15,7 @@ from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
 from untruncate.learners.gates.moves import loosened, widened
 from untruncate.learners.gates.on_grid import settle_gates
 from untruncate.learners.gates.regions import best_region, region, working_region
-from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows, varied
+from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows
 from untruncate.learners.gates.search import Search
 from untruncate.learners.gates.sharpness import soft_gates, without_soft_gates
 from untruncate.learners.gates.simple import SimpleSet, box_like, simple_sets
@@ -82,7 +82,7 @@ class _Run:
             self.sceptical
             and isinstance(family, GaussianFamily)
             and self.rows.min() > 0
-            and self._enough_rows()
+            and self.source.enough
         ):
             self.candidates[_LOGNORMAL] = Candidate(_LOGNORMAL, lognormal_gain(self.rows))
 
@@ -142,13 +142,10 @@ class _Run:
         white, none = GaussianSpace(logs).sample(logs), np.empty((self.sample.dim, 0))
         return extend_directions(white, none, self.rng, self.threads).size == 0
 
-    def _enough_rows(self) -> bool:
-        return len(self.rows) >= ROWS_PER_COLUMN * self.sample.dim and varied(self.rows)
-
     def _space(self) -> Space | None:
         """None where gates cannot be fitted. That is an error unless simpler sets will do."""
         (n, dim), space = self.rows.shape, None
-        if not self._enough_rows():
+        if not self.source.enough:
             reason = f"at least {ROWS_PER_COLUMN * dim} varied rows for {dim} columns, not {n}"
         elif dim > MAX_COLUMNS and not isinstance(self.family, GaussianFamily):
             reason = f"at most {MAX_COLUMNS} columns for the {self.family.name} family, not {dim}"

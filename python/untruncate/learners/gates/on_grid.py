@@ -7,13 +7,13 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate.errors import EstimationError
 from untruncate.families import Family, GaussianFamily, Settings
-from untruncate.goodness import FitCheck, recorded_draws
+from untruncate.goodness import FitCheck
 from untruncate.learners.base import Candidate, LearnedSet
 from untruncate.learners.gates.directions import MAX_COLUMNS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes, coefficient_penalty
-from untruncate.learners.gates.rows import ROWS_PER_COLUMN, LearningRows, learning_rows, varied
-from untruncate.learners.gates.simple import SimpleSet, simple_sets
+from untruncate.learners.gates.rows import LearningRows, learning_rows
+from untruncate.learners.gates.simple import SimpleSet, rows_and_draws, simple_sets
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.halfspace import likelihood_gain
 from untruncate.learners.rounded_edges import settle_rounded_edges
@@ -21,7 +21,7 @@ from untruncate.learners.scales import without_scale_ends
 from untruncate.sample import Sample
 from untruncate.sets import Set
 
-_COMPARED_ROWS, _DRAWS_PER_ROW = 50_000, 3
+_COMPARED_ROWS = 50_000
 
 
 def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> LearnedSet | None:
@@ -30,7 +30,7 @@ def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> Le
         return None
     rng = np.random.default_rng(settings.seed)
     rows = learning_rows(sample, family, rng)
-    if len(rows.dithered) < ROWS_PER_COLUMN * sample.dim or not varied(rows.dithered):
+    if not rows.enough:
         return None
 
     def score(within: Set, n_params: int) -> float:
@@ -72,12 +72,9 @@ def _leaves_no_gap(
         further = directions.shape[1] - own.shape[1]
         if further > (found.name == "halfspace") or directions.shape[1] > MAX_COLUMNS:
             return False
-    working = found.learned.fitted_in
-    inside = sample.within(working)
-    seen = inside.preview(_COMPARED_ROWS)
+    working, rough = found.learned.fitted_in, replace(settings, tolerance=0.1)
     try:
-        law = family.fit_within(inside, working, replace(settings, tolerance=0.1)).law
-        drawn = recorded_draws(law, working, sample.grid, _DRAWS_PER_ROW * len(seen), settings)
+        seen, drawn = rows_and_draws(sample, working, family, rough, most=_COMPARED_ROWS)
     except EstimationError:
         return False
 
@@ -101,9 +98,4 @@ def settle_gates(
     """Gates see cells filled at random, so they follow cells that a rule only cut through."""
     if not sample.grid.coarse.any() or learned.working_set is None:
         return learned
-    return settle_rounded_edges(
-        learned,
-        sample,
-        family,
-        settings,
-    )
+    return settle_rounded_edges(learned, sample, family, settings)

@@ -28,6 +28,12 @@ class LearningRows(NamedTuple):
     def exact(rows: Floats) -> "LearningRows":
         return LearningRows(rows, np.zeros(rows.shape[1]), rows, np.empty((0, rows.shape[1])))
 
+    @property
+    def enough(self) -> bool:
+        """Whether more than a box can be told from chance."""
+        n, dim = self.dithered.shape
+        return n >= ROWS_PER_COLUMN * dim and varied(self.dithered)
+
     def head(self, size: int) -> "LearningRows":
         return self._replace(dithered=self.dithered[:size], recorded=self.recorded[:size])
 

@@ -37,7 +37,7 @@ def convincing(
     # Few rows always end somewhere, and each free parameter makes that end look sharper.
     chance = gate.size - 2 + tilts + stage.space.dim - model.dim
     sharp = _sharper_than_skew(stage, model, gate, chance)
-    if gate.degree > 1 or not _alone(model, gate) or gate.blur <= (_RISER if sharp else _CERTAIN):
+    if gate.degree > 1 or _partners(model, gate) or gate.blur <= (_RISER if sharp else _CERTAIN):
         return sharp
     normal = stage.space.scaling @ model.directions @ gate.coefficients[1:]
     heights, widths = stage.source.recorded @ normal, np.abs(stage.source.sides @ normal)
@@ -52,12 +52,13 @@ def _heights(stage: Stage, model: Model, gate: Gate) -> Floats:
     return gate.coefficients[0] + stage.inputs(model) @ gate.coefficients[1:]
 
 
-def _alone(model: Model, gate: Gate) -> bool:
-    return sum(other.hole == gate.hole for other in model.gates) == 1
+def _partners(model: Model, gate: Gate) -> list[Gate]:
+    """The other gates of its hole."""
+    return [other for other in model.gates if other.hole == gate.hole and other is not gate]
 
 
 def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
-    partners = [g for g in model.gates if g.hole == gate.hole and g is not gate]
+    partners = _partners(model, gate)
     if gate.blur > _RISER and gate.degree == 1 and not all(partner.crisp for partner in partners):
         # A real gap explains far more than skew does; a step between two cells, about as much.
         return not gate.soft and model.gain > 1.5 * gradual_start_gain(_heights(stage, model, gate))
@@ -76,7 +77,7 @@ def _sharper_than_skew(stage: Stage, model: Model, gate: Gate, chance: float) ->
 def _starts_gradually(stage: Stage, model: Model, gate: Gate, chance: float) -> bool:
     """Whether a skewed law explains the heights above a flat edge better than the edge does."""
     heights = _heights(stage, model, gate)
-    if gate.blur > _CERTAIN or not _alone(model, gate):
+    if gate.blur > _CERTAIN or _partners(model, gate):
         return model.gain < gradual_start_gain(heights)
     heights = heights[heights > -core.STRAY_COST]
     return abrupt_start_gain(heights) - chance - _LOWEST_ROW_GAIN < gradual_start_gain(heights)

@@ -88,15 +88,22 @@ def _judge_face(
     return sharp, gate.crisp or (sharp and bool(heights.sides.any()))
 
 
+def rows_and_draws(
+    sample: Sample, within: Set, family: Family, settings: Settings, *, most: int
+) -> tuple[Floats, Floats]:
+    """Up to `most` of the rows in a set, and several times as many recorded from their fit."""
+    inside = sample.within(within)
+    rows, law = inside.preview(most), family.fit_within(inside, within, settings).law
+    return rows, recorded_draws(law, within, sample.grid, _DRAWS_PER_ROW * len(rows), settings)
+
+
 def _full_to_the_edge(
     sample: Sample, within: Set, normals: Floats, family: Family, settings: Settings
 ) -> Bools:
     """For each face, whether its outermost layers hold the rows that a fit in the set expects."""
-    inside = sample.within(within)
-    rows = inside.preview(_FACE_WORK)
     try:
-        law = family.fit_within(inside, within, replace(settings, tolerance=0.3)).law
-        draws = recorded_draws(law, within, sample.grid, _DRAWS_PER_ROW * len(rows), settings)
+        rough = replace(settings, tolerance=0.3)
+        rows, draws = rows_and_draws(sample, within, family, rough, most=_FACE_WORK)
     except EstimationError:
         return np.zeros(len(normals), dtype=bool)
     full = np.ones(len(normals), dtype=bool)
