@@ -1,5 +1,6 @@
 #include <pybind11/functional.h>
 
+#include <untruncate/learn/blurred_faces.hpp>
 #include <untruncate/learn/box.hpp>
 #include <untruncate/learn/columns.hpp>
 #include <untruncate/learn/halfspace.hpp>
@@ -8,8 +9,36 @@
 #include "common.hpp"
 
 namespace untruncate::bindings {
+namespace {
+
+void bind_contest(py::module_& module) {
+  py::class_<CellContest>(module, "CellContest")
+      .def(py::init<Matrix, Matrix, Array, Array, Matrix>(), "places"_a, "terms"_a, "seen"_a,
+           "drawn"_a, "sides"_a)
+      .def(
+          "fit",
+          [](const CellContest& self, Vector tilt, Matrix planes, Vector softness, int max_steps,
+             int n_threads) {
+            BlurredFaces model{std::move(tilt), std::move(planes), std::move(softness)};
+            const double loglik = self.fit(model, max_steps, interruptible(n_threads));
+            return std::tuple(model.tilt, model.planes, loglik);
+          },
+          "tilt"_a, "planes"_a, "softness"_a, "max_steps"_a, "n_threads"_a, WithoutGil())
+      .def(
+          "emptiest_caps",
+          [](const CellContest& self, const Vector& tilt, const Matrix& planes,
+             const Vector& softness, const Matrix& directions, int n_threads) {
+            const Caps caps =
+                self.emptiest_caps({tilt, planes, softness}, directions, interruptible(n_threads));
+            return std::pair(caps.offsets, caps.scores);
+          },
+          "tilt"_a, "planes"_a, "softness"_a, "directions"_a, "n_threads"_a, WithoutGil());
+}
+
+}  // namespace
 
 void bind_learn(py::module_& module) {
+  bind_contest(module);
   module.attr("STRAY_COST") = kStrayCost;
   module.def("spread_rows", &spread_rows, "rows"_a, "most"_a);
   module.def("edge_window", &edge_window, "n"_a);

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats, Names, numbers
+from untruncate._arrays import Bools, Floats, Ints, Names, numbers
 from untruncate.sets import (
     Box,
     Complement,
@@ -55,6 +55,14 @@ class Grid:
         return np.where(
             self.step > 0, self.origin + step * np.round((rows - self.origin) / step), rows
         )
+
+    def distinct_cells(self, rows: Floats) -> tuple[Floats, Ints]:
+        """One row from each cell that holds any, and each row's cell. All columns need a step."""
+        places = np.round((rows - self.origin) / self.step)
+        # No two cells share a sum of whole numbers with these weights, short of 15 digits.
+        keys = places @ np.random.default_rng(0).random(len(self.step))
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return rows[first], which
 
     def off_zero(self, rows: Floats) -> Floats:
         """For a positive family: each zero moved to the middle of what rounds to it."""

@@ -9,6 +9,7 @@ from untruncate.families import Family, GaussianFamily, Settings, resolve_family
 from untruncate.families.lognormal import log_sample
 from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import LearnedSet, Learner, UserLearner
+from untruncate.learners.blurred_faces import with_blurred_faces
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.learner import GateLearner
 from untruncate.learners.gates.on_grid import settle_gates, simple_set_on_grid
@@ -24,6 +25,15 @@ _FEW_ROWS = 10_000
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    found = _learn_once(learner, sample, family, settings)
+    if isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
+        most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
+        sceptical = isinstance(learner, AutoLearner)
+        return with_blurred_faces(found, sample, family, settings, most_faces=most, sceptical=sceptical)
+    return found
+
+
+def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     soft = settings.edge == "soft"
     as_given = isinstance(family, GaussianFamily) or isinstance(learner, UserLearner)
     one_column = not as_given and sample.dim == 1 and not family.discrete

@@ -64,8 +64,5 @@ def _cells_near(
     points = np.vstack([draws, rows])
     worth = np.repeat([expected, -core.STRAY_COST], [len(draws), len(rows)])
     near = np.abs(points @ plane.normal - plane.offset) <= reach
-    places = np.round((points[near] - grid.origin) / grid.step)
-    places -= places.min(axis=0, initial=0)
-    keys = places @ np.cumprod(np.append(1, places.max(axis=0, initial=0)[:-1] + 1))
-    _, first, cell = np.unique(keys, return_index=True, return_inverse=True)
-    return points[near][first], np.bincount(cell, worth[near]) * len(sample.values) / len(rows)
+    cells, which = grid.distinct_cells(points[near])
+    return cells, np.bincount(which, worth[near]) * len(sample.values) / len(rows)

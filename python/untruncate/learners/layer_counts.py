@@ -94,10 +94,14 @@ def _absorbed_terms(law: Law, layers: Layers, faces: Ints, points: Floats) -> It
     many = isinstance(law, Gaussian) or len(law.parameters()) > _MOST_SCORES
     if layers.normals is not None and many:
         return (_powers(points @ normal) for normal in layers.normals[faces])
+    return [recorded_scores(law, points)] * len(faces)
+
+
+def recorded_scores(law: Law, points: Floats) -> Floats:
+    """A constant, and the law's scores scaled to unit spread."""
     with np.errstate(invalid="ignore"):  # A draw may be rounded to where the law has no density.
         scores = np.nan_to_num(law.scores(points), posinf=0, neginf=0)
-    terms = np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
-    return [terms] * len(faces)
+    return np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
 
 
 def _powers(heights: Floats) -> Floats:

@@ -18,7 +18,7 @@ _MOST_ROUNDS = 6
 _BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
-_THINNED = (
+THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
 )
@@ -58,7 +58,7 @@ def settle_rounded_edges(
     return replace(
         learned,
         survival_set=survival,
-        notes=(*learned.notes, _THINNED) if gone.any() else learned.notes,
+        notes=(*learned.notes, THINNED) if gone.any() else learned.notes,
         working_set=None if working is survival else working,
         doubtful_layers=tuple(
             DoubtfulLayer(layers.one_further(gone, face), share) for face, share in doubts.items()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from untruncate._arrays import Floats, Ints
+from untruncate._arrays import Bools, Floats, Ints
 from untruncate.families import Family, GaussianFamily
 from untruncate.sample import Sample
 
@@ -107,9 +107,7 @@ def learning_rows(sample: Sample, family: Family, rng: np.random.Generator) -> L
     if family.discrete:
         return LearningRows.exact(rows)._replace(steps=np.ones(dim))
     steps = sample.grid.step.copy()
-    head = np.sort(rows[:2000], axis=0)
-    tied = (head[1:] == head[:-1]).mean(axis=0) > 0.2
-    if varied(rows) and (columns := np.flatnonzero(tied | (steps > 0))).size:
+    if varied(rows) and (columns := np.flatnonzero(tied_columns(rows[:2000]) | (steps > 0))).size:
         gaussian, positive = isinstance(family, GaussianFamily), (rows >= 0).all(axis=0)
         slopes = _gaussian_slopes(rows) if gaussian else _counted_slopes(rows, steps)
         _dither(rows := rows.copy(), steps, columns, slopes, rng)
@@ -118,6 +116,11 @@ def learning_rows(sample: Sample, family: Family, rng: np.random.Generator) -> L
             np.abs(rows, out=rows, where=positive)
     even = np.flatnonzero(sample.grid.step)[:, None]
     return LearningRows(rows, steps, recorded, sample.grid.step * (np.arange(dim) == even))
+
+
+def tied_columns(rows: Floats) -> Bools:
+    ordered = np.sort(rows, axis=0)
+    return (ordered[1:] == ordered[:-1]).mean(axis=0) > 0.2
 
 
 def varied(rows: Floats) -> bool:
