@@ -82,6 +82,12 @@ class Layers:
             return ~self.without(counts).contains(points)[None]
         return self.normals[faces] @ points.T < (self._offsets + counts * self._depths)[faces, None]
 
+    def opposite(self, face: int) -> Bools:
+        """The face that looks straight at this one, if there is any."""
+        if self.normals is None:
+            return np.zeros(1, dtype=bool)
+        return (self.normals == -self.normals[face]).all(axis=1)
+
     def drift(self, points: Floats, face: int) -> Floats:
         """How far each column's mean moves across half a layer of a flat face."""
         assert self.normals is not None

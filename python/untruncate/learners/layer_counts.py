@@ -20,6 +20,8 @@ _FEWEST_DRAWS, _DRAWS_PER_ROW, _MOST_ROWS = 10_000, 4, 100_000
 #: The scores of a law with more parameters are too dear to compute for every draw.
 _MOST_SCORES = 70
 _QUICK_COLUMNS = 5
+#: The share of its rows that a layer lacks, as a root mean square before any are counted.
+_TYPICAL_SHORTFALL = 0.4
 
 
 class Count(NamedTuple):
@@ -30,6 +32,10 @@ class Count(NamedTuple):
     stderr: float
     #: Whether it is fuller at one end, as when the face is askew.
     lopsided: bool
+
+
+#: Of a layer whose count any fit would match.
+_SILENT = Count(0.0, 1e3, lopsided=False)
 
 
 def count_layers(
@@ -51,17 +57,25 @@ def count_layers(
     draws = recorded_draws(law, working, sample.grid, size, settings)
     seen, drawn = (layers.beyond(points, gone + 1, faces) for points in (rows, draws))
     exact = _exact_deficits(layers, gone, faces, inside, law, settings) if simple else None
-    both, counts = sample.grid.off_zero(np.vstack([draws, rows])), {}
+    both, rests = sample.grid.off_zero(np.vstack([draws, rows])), []
     for at, terms in enumerate(_absorbed_terms(law, layers, faces, both)):
-        face = int(faces[at])
         # The fit absorbs part of a shortfall. What is left of the layer's indicator shows the rest.
         slopes = np.linalg.lstsq(terms[:_FEWEST_DRAWS], drawn[at, :_FEWEST_DRAWS])[0]
-        rest = np.append(drawn[at], seen[at]) - terms @ slopes
-        if not (left := rest[:size].var()) > 1e-9:
+        rests.append(np.append(drawn[at], seen[at]) - terms @ slopes)
+    deficits = [rest[:size].mean() - rest[size:].mean() for rest in rests]
+    variance, counts = 1 / size + 1 / len(rows), {}
+    if exact is not None:
+        deficits, variance = list(exact), 1 / inside.moments.rows
+    for at, face in enumerate(faces.tolist()):
+        left, deficit = rests[at][:size].var(), deficits[at]
+        for other in np.flatnonzero(layers.opposite(face)[faces]):
+            # Two thin layers at the ends of a few cells pass for a narrower law.
+            (_, shared), (_, own) = np.cov(rests[at][:size], rests[other][:size], bias=True)
+            pull = shared / (own + variance / _TYPICAL_SHORTFALL**2)
+            left, deficit = left - pull * shared, deficit - pull * deficits[other]
+        if not left > 1e-9:
+            counts[face] = _SILENT
             continue
-        deficit, variance = rest[:size].mean() - rest[size:].mean(), 1 / size + 1 / len(rows)
-        if exact is not None:
-            deficit, variance = exact[at], 1 / inside.moments.rows
         lopsided = layers.normals is not None and _apart(
             rows[seen[at]], draws[drawn[at]], layers.drift(draws[:_FEWEST_DRAWS], face)
         )
