@@ -33,6 +33,14 @@ class Uncertainty(ABC):
             )
         return self.block(np.arange(count))
 
+    def pushes(self, reach: float) -> Floats:
+        """Row p moves parameter p by `reach` standard errors, and the others as they follow it."""
+        return _pushes(self.matrix(), reach)
+
+
+def _pushes(cov: Floats, reach: float) -> Floats:
+    return reach * cov / np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), np.inf))[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class DenseUncertainty(Uncertainty):
@@ -76,16 +84,32 @@ class InflatedUncertainty(Uncertainty):
 
 @dataclass(frozen=True, eq=False)
 class BiasedUncertainty(Uncertainty):
-    """Adds the square of each bias that the rows can neither show nor rule out."""
+    """Allows for biases of known direction that the rows can neither show nor rule out."""
 
     inner: Uncertainty
     #: The inverse information, and a column per bias with its effect on the summed scores.
     response: Uncertainty
     pulls: Floats
+    #: A row per bias, in multiples of its pull: its root mean square, and then its likely size and
+    #: the standard error of that, supposing that it is there.
+    sizes: Floats
+
+    @cached_property
+    def directions(self) -> Floats:
+        return self.response.matrix() @ self.pulls
 
     @cached_property
     def biases(self) -> Floats:
-        return self.response.matrix() @ self.pulls
+        return self.directions * self.sizes[:, 0]
+
+    def pushes(self, reach: float) -> Floats:
+        """A bias can hide the truth on one side only, so only that side reaches further."""
+        cov, (_, likely, stderr) = self.inner.matrix(), self.sizes.T
+        hiding = reach * self.directions > 0
+        wider = cov + (hiding * self.directions * stderr**2) @ self.directions.T
+        plain = _pushes(cov, reach)
+        biased = _pushes(wider, reach) + (hiding * likely) @ self.directions.T
+        return np.where((reach * (biased - plain).diagonal() > 0)[:, None], biased, plain)
 
     def variances(self) -> Floats:
         return self.inner.variances() + np.sum(self.biases**2, axis=1)

@@ -199,12 +199,8 @@ def _with_full_uncertainty(
     factor = edge_inflation(found.n_params, sample.effective_rows) + estimate.monte_carlo_share
     uncertainty = InflatedUncertainty(uncertainty, factor)
     if found.doubtful_layers and len(estimate.law.parameters()) <= MOST_DENSE:
-        lacking = [
-            layer.lacking * ~layer.inner.contains(preview) for layer in found.doubtful_layers
-        ]
-        own = scores_of(preview)
-        pulls = (
-            (np.array(lacking) @ (own - own.mean(axis=0))).T * sample.moments.weight / len(preview)
-        )
-        uncertainty = BiasedUncertainty(uncertainty, estimate.uncertainty, pulls)
+        in_layer = np.array([~layer.inner.contains(preview) for layer in found.doubtful_layers])
+        own, sizes = scores_of(preview), np.array([layer.doubt for layer in found.doubtful_layers])
+        pulls = (in_layer @ (own - own.mean(axis=0))).T * sample.moments.weight / len(preview)
+        uncertainty = BiasedUncertainty(uncertainty, estimate.uncertainty, pulls, sizes)
     return replace(estimate, uncertainty=uncertainty)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from untruncate.families import Estimate, Family, Settings
+from untruncate.learners.partial_layers import Doubt
 from untruncate.sample import Sample
 from untruncate.selection import Selection
 from untruncate.sets import Set
@@ -22,10 +23,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class DoubtfulLayer:
-    """The working set's cells outside `inner`, which may lack about this share of their rows."""
+    """The working set's cells outside `inner`, which may lack some of their rows."""
 
     inner: Set
-    lacking: float
+    doubt: Doubt
 
 
 @dataclass(frozen=True)

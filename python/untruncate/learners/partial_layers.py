@@ -20,10 +20,19 @@ _CLEARLY_SHORT = 2.5
 _WARY = 0.85
 
 
+class Doubt(NamedTuple):
+    """About the share of its rows that a layer lacks."""
+
+    #: As a root mean square over what is plausible.
+    lacking: float
+    #: Its mean and standard deviation, supposing that the layer was cut through.
+    likely: float
+    stderr: float
+
+
 class Verdict(NamedTuple):
     left_out: bool
-    #: The share of its rows that the layer lacks, as a root mean square over what is plausible.
-    lacking: float
+    doubt: Doubt
 
 
 def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.0) -> Verdict:
@@ -39,4 +48,8 @@ def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.
     # Leaving the layer out amounts to believing `shortfall`; keeping it, to believing zero.
     least = _CLEARLY_SHORT * stderr if chance == FIRST else 0
     left_out = shortfall > least and mean(shares, chance) > min(shortfall, most) / 2
-    return Verdict(bool(left_out), mean(shares**2, _WARY) ** 0.5)
+    # The prior only keeps a count that says little from suggesting more than the whole layer.
+    trust = 1 / (1 + (2 * stderr / most) ** 2)
+    likely = trust * shortfall + (1 - trust) * most / 2
+    doubt = Doubt(mean(shares**2, _WARY) ** 0.5, likely, stderr * trust**0.5)
+    return Verdict(bool(left_out), doubt)

@@ -9,7 +9,7 @@ from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
 from untruncate.learners.faces import Layers, relative_steps
 from untruncate.learners.layer_counts import count_layers
-from untruncate.learners.partial_layers import FIRST, NEXT, judge_layer
+from untruncate.learners.partial_layers import FIRST, NEXT, Doubt, judge_layer
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Set
 
@@ -35,7 +35,7 @@ def settle_rounded_edges(
         return learned
     deepest, lacking = layers.blurred.copy(), np.ones(len(layers.blurred))
     gone = tried = np.zeros(len(deepest))
-    doubts: dict[int, float] = {}
+    doubts: dict[int, Doubt] = {}
     cut_first = False
     for _ in range(_MOST_ROUNDS):
         try:
@@ -50,7 +50,7 @@ def settle_rounded_edges(
             chance = NEXT if gone[face] or cut_first else FIRST
             thinned, doubts[face] = judge_layer(shortfall, stderr, chance, lacking[face])
             if thinned or lopsided:
-                tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face]
+                tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
                 deepest[face] = max(deepest[face], lopsided * (tried[face] + 1))
         if (tried == gone).all():
             break
@@ -61,7 +61,7 @@ def settle_rounded_edges(
         notes=(*learned.notes, THINNED) if gone.any() else learned.notes,
         working_set=None if working is survival else working,
         doubtful_layers=tuple(
-            DoubtfulLayer(layers.one_further(gone, face), share) for face, share in doubts.items()
+            DoubtfulLayer(layers.one_further(gone, face), doubt) for face, doubt in doubts.items()
         ),
     )
 

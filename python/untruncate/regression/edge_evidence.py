@@ -149,5 +149,5 @@ def working_rows(
         elif (layer := first_layer(trial.edges, number, survivors, trial.model)).left_out:
             edges[number], kept = edge.moved(LAYER * rows.step), kept & (depth >= LAYER * rows.step)
         else:
-            doubts.append((edge, layer.lacking))
+            doubts.append((edge, layer.doubt.lacking))
     return tuple(edges), kept, doubts

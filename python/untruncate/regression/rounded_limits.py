@@ -8,7 +8,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate.errors import EstimationError
-from untruncate.learners.partial_layers import FIRST, Verdict, judge_layer
+from untruncate.learners.partial_layers import FIRST, Doubt, Verdict, judge_layer
 from untruncate.regression.edges import (
     Edge,
     inside,
@@ -50,7 +50,7 @@ def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) ->
     scores = few.limited(*limits_of(tuple(edges), few)).scores(model)
     rest = lacking[some] - scores @ np.linalg.lstsq(scores, lacking[some])[0]
     if not (left := len(rows) * np.mean(rest**2)) > 1e-6:
-        return Verdict(left_out=False, lacking=0.0)
+        return Verdict(left_out=False, doubt=Doubt(0, 0, 0))
     return judge_layer(lacking.sum() / left, left**-0.5, FIRST)
 
 

@@ -153,9 +153,9 @@ class Fit(Result):
         return self._bounds_frame(percentile_bounds(refits, level))
 
     def _bounds(self, level: float) -> Floats:
-        if len(self._stderr) > MOST_DENSE // 2 or np.isnan(cov := self._uncertainty.matrix()).any():
+        if len(self._stderr) > MOST_DENSE // 2 or np.isnan(self._uncertainty.matrix()).any():
             return self._wald_bounds(level)
-        return profile_bounds(self.law, cov, critical_value(level))
+        return profile_bounds(self.law, self._uncertainty, critical_value(level))
 
     @cached_property
     def _log_mass_stderr(self) -> float:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from untruncate._arrays import frozen
+from untruncate._arrays import Floats, frozen
 from untruncate.families import Law
 from untruncate.goodness import FitCheck
 from untruncate.learners import Candidate
 from untruncate.results.base import Result
 from untruncate.selection import Selection
 from untruncate.sets import Set
-from untruncate.uncertainty import DenseUncertainty, MarginalUncertainty
+from untruncate.uncertainty import BiasedUncertainty, DenseUncertainty, MarginalUncertainty, Uncertainty
 
 if TYPE_CHECKING:
     from untruncate.results.fit import Fit
@@ -37,6 +37,7 @@ def saved_fields(fit: "Fit") -> dict[str, Any]:
         "params": dict(zip(fit._labels(), fit._values().tolist(), strict=True)),
         "stderr": dict(zip(fit._labels(), stderr.tolist(), strict=True)),
         "cov_params": fit._uncertainty.matrix() if whole else None,
+        "biases": _saved_biases(fit._uncertainty) if whole else None,
         "log_mass_stderr": fit._log_mass_stderr if known else None,
         "strays": fit.strays,
         "resolution": fit.resolution,
@@ -69,7 +70,22 @@ def restored_attributes(data: dict[str, Any]) -> dict[str, Any]:
             for own in data["candidates"]
         ),
         _log_mass_stderr=number(data["log_mass_stderr"]),
-        _uncertainty=MarginalUncertainty(frozen(list(data["stderr"].values())) ** 2)
-        if data["cov_params"] is None
-        else DenseUncertainty(frozen(data["cov_params"])),
+        _uncertainty=_restored_uncertainty(data),
     )
+
+
+def _saved_biases(uncertainty: Uncertainty) -> dict[str, Floats] | None:
+    if not isinstance(uncertainty, BiasedUncertainty):
+        return None
+    return {"directions": uncertainty.directions, "sizes": uncertainty.sizes}
+
+
+def _restored_uncertainty(data: dict[str, Any]) -> Uncertainty:
+    if data["cov_params"] is None:
+        return MarginalUncertainty(frozen(list(data["stderr"].values())) ** 2)
+    cov = frozen(data["cov_params"])
+    if not (saved := data.get("biases")):
+        return DenseUncertainty(cov)
+    directions, sizes = frozen(saved["directions"]), frozen(saved["sizes"])
+    sampling = DenseUncertainty(cov - (directions * sizes[:, 0] ** 2) @ directions.T)
+    return BiasedUncertainty(sampling, DenseUncertainty(np.eye(len(cov))), directions, sizes)
