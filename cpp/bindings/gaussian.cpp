@@ -83,7 +83,9 @@ void bind_fit(py::module_& module) {
                     std::optional<MassConstraint>, Vector, double, std::optional<double>, double,
                     Seed>(),
            "mean"_a, "cov"_a, "diagonal"_a, "mass"_a, "rounding"_a, "aligned_rounding"_a, "rows"_a,
-           "tolerance"_a, "seed"_a);
+           "tolerance"_a, "seed"_a)
+      .def_readwrite("cells", &GaussianFitOptions::cells)
+      .def_readwrite("cell_shares", &GaussianFitOptions::cell_shares);
   py::class_<GaussianFit>(module, "GaussianFit")
       .def_readonly("law", &GaussianFit::law)
       .def_readonly("log_mass", &GaussianFit::log_mass)
@@ -93,6 +95,7 @@ void bind_fit(py::module_& module) {
       .def_readonly("free", &GaussianFit::free)
       .def_property_readonly("center",
                              [](const GaussianFit& fit) { return fit.reduction.anchor.mean; })
+      .def_property_readonly("project", [](const GaussianFit& fit) { return fit.reduction.project; })
       .def_property_readonly("lift", [](const GaussianFit& fit) { return fit.reduction.lift; });
   module.def(
       "fit_gaussian",
@@ -109,6 +112,15 @@ void bind_fit(py::module_& module) {
         return std::pair(found.information, found.log_mass_gradient);
       },
       "reduced"_a, "set"_a, "center"_a, "lift"_a, "seed"_a, "n_threads"_a, WithoutGil());
+  module.def(
+      "gaussian_sample_information",
+      [](Matrix points, int n_threads) {
+        const GaussianFamily family(points.cols());
+        const Array equal = Array::Zero(points.rows());
+        return information(family, Cloud::from_log_weights(std::move(points), equal),
+                           interruptible(n_threads));
+      },
+      "points"_a, "n_threads"_a, WithoutGil());
   module.def(
       "gaussian_expected_beyond",
       [](const Rows& rows, const PerFace& limits, const PerFace& candidates,

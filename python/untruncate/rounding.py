@@ -57,8 +57,8 @@ class Grid:
         )
 
     def distinct_cells(self, rows: Floats) -> tuple[Floats, Ints]:
-        """One row from each cell that holds any, and each row's cell. All columns need a step."""
-        places = np.round((rows - self.origin) / self.step)
+        """One row from each cell that holds any, and each row's cell. Exact columns are ignored."""
+        places = np.round((rows - self.origin) / np.where(self.step > 0, self.step, np.inf))
         # No two cells share a sum of whole numbers with these weights, short of 15 digits.
         keys = places @ np.random.default_rng(0).random(len(self.step))
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -88,7 +88,7 @@ class Grid:
                 between_cells(lower, self.origin, self.step),
                 -between_cells(-upper, -self.origin, self.step),
             ), 1.0
-        used = (within.native(len(self.step)).forms() != 0).any(axis=0)
+        used = within.columns_used(len(self.step))
         coarse, few = self.coarse[used].any(), used.sum() <= _FEW_COLUMNS
         if not self.step[used].any():
             return within, 0.0

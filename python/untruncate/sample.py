@@ -113,6 +113,13 @@ class Sample:
         moments = self.moments
         return moments.weight**2 / moments.squared_weight if self.survey else moments.weight
 
+    def relative_steps(self, among: Bools | slice = slice(None)) -> Floats:
+        """Each of these columns' step, in standard deviations of it given the others of them."""
+        cov = self.moments.cov[among][:, among]
+        sd = np.sqrt(np.maximum(cov.diagonal(), 1e-300))
+        precision = np.linalg.pinv(cov / sd / sd[:, None], hermitian=True)
+        return self.grid.step[among] / sd * np.sqrt(np.abs(precision.diagonal()))
+
     @property
     def kept(self) -> Bools:
         return np.ones(len(self.values), dtype=bool) if self.keep is None else self.keep

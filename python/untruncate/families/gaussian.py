@@ -8,6 +8,7 @@ from untruncate._arrays import Bools, Floats, Names, frozen, numbers, positive_d
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
 from untruncate.families.frame import Frame
+from untruncate.families.gaussian_cells import CellInformation, require_three_cells, wide_cells
 from untruncate.families.gaussian_uncertainty import GaussianUncertainty
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
@@ -153,6 +154,12 @@ class GaussianFamily(Family):
     def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
         aligned, alignment = sample.grid.align(within, gaussian=True)
         options = _native_options(sample, settings, alignment)
+        used, width = np.zeros(sample.dim, dtype=bool), 0.0
+        if alignment > 0.99:
+            require_three_cells(sample, aligned, settings)
+            used = aligned.columns_used(sample.dim)
+            width = sample.relative_steps(used).max(initial=0)
+            options.cells, options.cell_shares = wide_cells(sample, used, width)
         if isinstance(settings.solver, PSGD):
             settings.solver.native(
                 sample.effective_rows, settings.min_mass, settings.seed
@@ -161,7 +168,8 @@ class GaussianFamily(Family):
             sample.moments.native(), aligned.native(sample.dim), options, settings.n_threads
         )
         law = Gaussian.from_native(found.law)
-        uncertainty = GaussianUncertainty.of(found, sample, aligned, settings)
+        cells = CellInformation.of(found, sample.grid, used, width)
+        uncertainty = GaussianUncertainty.of(found, sample, aligned, settings, cells)
         return Estimate(law, found.log_mass, found.loglik, uncertainty, found.monte_carlo_share)
 
     def expected_beyond(

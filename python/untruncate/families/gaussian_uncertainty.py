@@ -4,6 +4,7 @@ With x = center + lift @ y + residual, the truncated fit of y and the regression
 independent. Only the first needs an integral, so standard errors are cheap however wide x is.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,9 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate._native import core
+from untruncate.errors import EstimationError
 from untruncate.families.base import Settings
+from untruncate.families.gaussian_cells import CellInformation
 from untruncate.sample import Sample
 from untruncate.sets import Set
 from untruncate.uncertainty import Uncertainty
@@ -33,9 +36,11 @@ class GaussianUncertainty(Uncertainty):
     free: list[int]
     rows: float
     settings: Settings
+    #: Given where the edge runs between wide cells.
+    cells: CellInformation | None
 
     @staticmethod
-    def of(found: Any, sample: Sample, within: Set, settings: Settings) -> "GaussianUncertainty":
+    def of(found: Any, sample: Sample, within: Set, settings: Settings, cells: CellInformation | None) -> "GaussianUncertainty":
         reduced, cov = found.reduced, found.law.cov + np.diag(sample.grid.variance)
         return GaussianUncertainty(
             within,
@@ -47,6 +52,7 @@ class GaussianUncertainty(Uncertainty):
             found.free,
             sample.moments.weight,
             settings,
+            cells,
         )
 
     @property
@@ -116,6 +122,10 @@ class GaussianUncertainty(Uncertainty):
             settings.seed,
             settings.n_threads,
         )
+        if self.cells is not None:
+            view = core.AffineView(self.within.native(dim), self.center, self.lift)
+            with suppress(EstimationError):  # An oracle of tiny mass cannot be drawn from.
+                information = self.cells.matrix(reduced, view, settings)
         root = np.linalg.inv(np.linalg.cholesky(information[np.ix_(self.free, self.free)])).T
         if settings.mass is not None:
             known = root.T @ mass_gradient[self.free]

@@ -25,7 +25,7 @@ from untruncate.learners.face_search import (
     placed,
     polytope_of,
 )
-from untruncate.learners.faces import faces_of, relative_steps
+from untruncate.learners.faces import faces_of
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.rounded_edges import THINNED
 from untruncate.learners.scales import short_scales
@@ -114,7 +114,7 @@ def _contest(
     learned: LearnedSet, sample: Sample, family: Family, settings: Settings
 ) -> CellContest | None:
     rows = sample.preview(_MOST_GAUSSIAN_ROWS if isinstance(family, GaussianFamily) else _MOST_ROWS)
-    room = 0.15 + 0.6 * relative_steps(sample).max()
+    room = 0.15 + 0.6 * sample.relative_steps().max()
     region = learned.survival_set.shrunk(-room, sample.grid.off_zero(rows))
     rows, rough = rows[region.contains(rows)], replace(settings, tolerance=1.0)
     some = replace(sample, values=rows)

@@ -23,13 +23,6 @@ def with_faces(like: Set, offsets: Floats) -> Box | Polytope:
     return Box(lower, -minus_upper)
 
 
-def relative_steps(sample: Sample) -> Floats:
-    """Each column's step, in standard deviations of that column given the others."""
-    sd = np.sqrt(np.maximum(sample.moments.cov.diagonal(), 1e-300))
-    precision = np.linalg.pinv(sample.moments.cov / sd / sd[:, None], hermitian=True)
-    return sample.grid.step / sd * np.sqrt(np.abs(precision.diagonal()))
-
-
 def layered_form(normal: Floats, sample: Sample) -> Floats | None:
     """The simplest form in whole numbers of steps whose layers follow a plane closely."""
     return next(sample.grid.layers_near(normal, sample.moments.cov, 0.3), None)
@@ -62,7 +55,7 @@ class Layers:
             self.blurred = np.round(blur / np.where(blur > 0, self._depths, 1))
         else:
             self._rows = grid.off_zero(sample.preview(2000))
-            self._depths = np.array([relative_steps(sample).max() / 2])
+            self._depths = np.array([sample.relative_steps().max() / 2])
             self.blurred = np.array([3.0])
 
     def without(self, counts: Floats) -> Set:

@@ -7,7 +7,7 @@ import numpy as np
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
-from untruncate.learners.faces import Layers, relative_steps
+from untruncate.learners.faces import Layers
 from untruncate.learners.layer_counts import count_layers
 from untruncate.learners.partial_layers import FIRST, NEXT, Doubt, judge_layer
 from untruncate.sample import Sample
@@ -67,7 +67,7 @@ def settle_rounded_edges(
 
 
 def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:
-    if not sample.grid or (steps := relative_steps(sample)).max() <= _WIDEST_STEP:
+    if not sample.grid or (steps := sample.relative_steps()).max() <= _WIDEST_STEP:
         return learned
     note = (
         f"The cells of {sample.names[steps.argmax()]!r} are {steps.max():.1f} standard deviations "

@@ -46,6 +46,10 @@ class Set(Immutable, ABC):
         parts = (getattr(self, name) for name in self._fields)
         return any(part.opaque for part in parts if isinstance(part, Set))
 
+    def columns_used(self, dim: int) -> Bools:
+        """Which of `dim` columns the rule depends on."""
+        return np.asarray((self.native(dim).forms() != 0).any(axis=0))
+
     def native(self, dim: int) -> Any:
         """The C++ set for rows of `dim` columns."""
         if self.dim not in (None, dim):

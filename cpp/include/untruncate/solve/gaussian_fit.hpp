@@ -2,6 +2,7 @@
 
 #include "untruncate/integrate/gaussian_cloud.hpp"
 #include "untruncate/integrate/reduction.hpp"
+#include "untruncate/solve/gaussian_cells.hpp"
 #include "untruncate/solve/reweighting.hpp"
 
 namespace untruncate {
@@ -29,6 +30,10 @@ struct GaussianFitOptions {
   double tolerance = ReweightingOptions().tolerance;
   Seed seed = 0;
   GaussianSolver solver = {};
+  /// For a coarse grid and an edge between its cells: some of the rows, each with the share of them
+  /// all that it stands for. Without them the errors of rounding are taken to be normal.
+  Matrix cells{};
+  Array cell_shares{};
 };
 
 struct GaussianFit {
@@ -70,21 +75,24 @@ inline Indices free_entries(const GaussianFamily& family, const GaussianFitOptio
   return free;
 }
 
-/// The moments of the values before rounding, given the recorded ones: the E step for noise that is
-/// small beside the spread. It matches the interval likelihood up to terms in step^4.
-inline Gaussian unrounded(const Gaussian& recorded, const Gaussian& law, const Matrix& noise) {
-  const Matrix gain = noise * invert_positive_definite(law.cov + noise);
-  const Matrix keep = Matrix::Identity(law.dim(), law.dim()) - gain;
-  return {recorded.mean + gain * (law.mean - recorded.mean),
-          keep * recorded.cov * keep.transpose() + keep * noise};
-}
-
 /// The mean log density under `law` of rows with the moments `data`.
 inline double mean_log_density(const Gaussian& law, const Gaussian& data) {
   const Matrix whitener = invert_lower(cholesky(law.cov));
   const double spread = (whitener * data.cov).cwiseProduct(whitener).sum() +
                         (whitener * (data.mean - law.mean)).squaredNorm();
   return whitener.diagonal().array().log().sum() - law.dim() * kLogSqrtTwoPi - spread / 2;
+}
+
+inline UniformErrors uniform_errors(const Reduction& reduction, const Vector& rounding,
+                                    const GaussianFitOptions& options) {
+  Matrix middles(options.cells.rows(), reduction.dim());
+  if (middles.rows() > 0) {
+    require(options.cells.cols() == rounding.size() && options.cell_shares.size() == middles.rows(),
+            "each cell needs a value in every column, and a share");
+    transform_rows(options.cells, reduction.anchor.mean, reduction.project, middles);
+  }
+  return {std::move(middles), options.cell_shares,
+          reduction.project * (12 * rounding).cwiseSqrt().asDiagonal()};
 }
 
 inline Matrix coarse_checked(Matrix cov) {
@@ -121,9 +129,11 @@ inline GaussianFit fit_gaussian(const Moments& moments, const Set& set,
     solver.mass = options.mass, solver.seed = options.seed;
     solver.least_points = integrator.least_points(), solver.most_points = integrator.most_points();
     if (static_cast<Index>(fit.free.size()) < family.n_params()) solver.free = fit.free;
+    const UniformErrors uniform = detail::uniform_errors(reduction, rounding, options);
     if (!noise.isZero(0)) {
       solver.retarget = [&](const Vector& theta) {
-        return family.statistic_of(detail::unrounded(recorded, family.law(theta), noise));
+        const Gaussian law = family.law(theta);
+        return family.statistic_of(uniform.corrected(unrounded(recorded, law, noise), law));
       };
     }
     const CloudMaker make_cloud = [&](const Vector& theta, Index budget, Seed seed) {
@@ -135,12 +145,14 @@ inline GaussianFit fit_gaussian(const Moments& moments, const Set& set,
     const ReweightingFit found =
         options.solver ? options.solver(family, view, make_cloud, target, start, solver, execution)
                        : fit_by_reweighting(family, make_cloud, target, start, solver, execution);
-    fit.reduced = family.law(found.theta), fit.reduced.cov += noise;
+    fit.reduced = family.law(found.theta);
+    fit.loglik = moments.weight * uniform.under(fit.reduced).log_density;
+    fit.reduced.cov += noise;
     fit.log_mass = std::min(found.log_mass, 0.0), fit.points = found.points;
     fit.monte_carlo_share = found.monte_carlo_share;
   }
   fit.law = reduction.restore(fit.reduced);
-  fit.loglik = moments.weight * (detail::mean_log_density(fit.law, data) - fit.log_mass);
+  fit.loglik += moments.weight * (detail::mean_log_density(fit.law, data) - fit.log_mass);
   fit.law.cov.diagonal() -= rounding;
   if (options.diagonal) fit.law.cov = Matrix(Vector(fit.law.cov.diagonal()).asDiagonal());
   fit.law = {options.mean.value_or(fit.law.mean),

@@ -1,0 +1,76 @@
+"""What a Gaussian fit needs beyond the rows' moments when an edge runs between wide cells."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats
+from untruncate._native import core
+from untruncate.errors import EstimationError
+from untruncate.families.base import Settings, empty_draws
+from untruncate.rounding import Grid
+from untruncate.sample import Sample, transformed
+from untruncate.sets import Box, Set
+
+#: They give a correction, whose own noise is small beside the sampling error of a million rows.
+_ROWS = 8192
+#: In the rows' spread. Ignoring cells of this width takes 2% off the standard errors.
+_WIDE = 0.45
+#: So many draws give standard errors to about 1.5%; fewer do where there are many parameters.
+_DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
+
+
+def require_three_cells(sample: Sample, aligned: Set, settings: Settings) -> None:
+    held = settings.mean is not None or settings.mass is not None
+    if held or not isinstance(settings.cov, str | None) or not isinstance(aligned, Box):
+        return
+    lower, upper = aligned.limits(sample.dim)
+    if (narrow := upper - lower < 2.5 * sample.grid.step).any():
+        raise EstimationError(
+            f"the set holds under three cells of column {sample.names[narrow.argmax()]!r}, whose "
+            "counts cannot give both a mean and a variance"
+        )
+
+
+def wide_cells(sample: Sample, used: Bools, width: float) -> tuple[Floats, Floats]:
+    """Some rows and the share that each stands for, or none if the moments will do.
+
+    Those are off by up to width^4 sqrt(n) / 400 standard errors, for cells of this relative width.
+    """
+    if width**4 * sample.effective_rows**0.5 < 8:
+        return np.empty((0, sample.dim)), np.empty(0)
+    rows = sample.preview(_ROWS)
+    if not sample.grid.step[used].all():
+        return rows, np.full(len(rows), 1 / len(rows))
+    cells, which = replace(sample.grid, step=sample.grid.step * used).distinct_cells(rows)
+    return cells, np.bincount(which) / len(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class CellInformation:
+    """The information in rounded rows: a few cells say less about a curve than exact values do."""
+
+    #: Of the columns that the set uses, and the map from those to the fit's coordinates and back.
+    grid: Grid
+    center: Floats
+    project: Floats
+    lift: Floats
+
+    @staticmethod
+    def of(found: Any, grid: Grid, used: Bools, width: float) -> "CellInformation | None":
+        if width < _WIDE:
+            return None
+        own = Grid(grid.step[used], grid.origin[used], grid.spread[used])
+        return CellInformation(own, found.center[used], found.project[:, used], found.lift[used])
+
+    def matrix(self, recorded: Any, view: Any, settings: Settings) -> Floats:
+        """One row's, on the natural parameters of the C++ law `recorded` within the set `view`."""
+        noise = (self.project * self.grid.variance) @ self.project.T
+        size = len(noise) * (len(noise) + 3) // 2
+        draws = empty_draws(max(min(_DRAWS, _MOST_NUMBERS // size), 40 * size), len(noise))
+        law = core.Gaussian(recorded.mean, recorded.cov - noise)
+        law.sample(view, draws, settings.seed, settings.n_threads)
+        exact = transformed(draws, np.zeros(len(noise)), self.lift.T) + self.center
+        draws += transformed(self.grid.round(exact) - exact, 0 * self.center, self.project.T)
+        return core.gaussian_sample_information(draws, settings.n_threads)
