@@ -27,10 +27,20 @@ class BoxLearner(Learner):
         limits, _ = core.learn_box(sample.values, steps, faces.expected_beyond, settings.n_threads)
         if (count := int(np.isfinite(limits).sum())) == 0:
             return LearnedSet(Everything())
-        suspect = np.isinf(limits) & np.isfinite(faces.suspects)
-        working = Box(*np.where(suspect, faces.suspects, limits).T) if suspect.any() else None
-        learned = LearnedSet(Box(*limits.T), working, n_params=count)
-        return settle_rounded_edges(learned, sample, family, settings)
+
+        def settled(working: Floats) -> LearnedSet:
+            inner = None if (working == limits).all() else Box(*working.T)
+            learned = LearnedSet(Box(*limits.T), inner, n_params=count)
+            return settle_rounded_edges(learned, sample, family, settings)
+
+        learned = settled(working := faces.with_suspects(limits))
+        assert isinstance(learned.fitted_in, Box)
+        if ((full := np.transpose(learned.fitted_in.limits(sample.dim))) != working).any():
+            # A thinned layer narrows the fit, which then expects too little of the other tails.
+            faces.look_again(full)
+            if ((more := faces.with_suspects(working)) != working).any():
+                return settled(more)
+        return learned
 
 
 class _Faces:
@@ -39,10 +49,17 @@ class _Faces:
     def __init__(self, sample: Sample, family: Family, settings: Settings) -> None:
         self._sample, self._family, self._settings = sample, family, settings
         #: From the latest look: where a face had some support, and otherwise infinity.
-        self.suspects = np.full((sample.dim, 2), np.inf)
+        self._suspects = self._candidates = np.full((sample.dim, 2), np.inf)
+
+    def with_suspects(self, limits: Floats) -> Floats:
+        return np.where(np.isinf(limits) & np.isfinite(self._suspects), self._suspects, limits)
+
+    def look_again(self, limits: Floats) -> None:
+        if np.isinf(limits).any():
+            self.expected_beyond(limits, np.where(np.isinf(limits), self._candidates, limits))
 
     def expected_beyond(self, limits: Floats, candidates: Floats) -> Floats:
-        sample = self._sample
+        sample, self._candidates = self._sample, candidates.copy()
         # A column in which all but a few rows are tied has no room for faces.
         tied = candidates[:, :1] >= candidates[:, 1:]
         candidates = np.where(
@@ -63,7 +80,7 @@ class _Faces:
         inner = candidates + tried * np.outer(grid.step, [1, -1])
         further = self._family.expected_beyond(sample, limits, inner, self._settings)
         overshoot = 1 if isinstance(self._family, GaussianFamily) else _OVERSHOOT
-        self.suspects = np.full_like(limits, np.inf)
+        self._suspects = np.full_like(limits, np.inf)
         # An infinite count says only that no member fits without the face.
         tried &= np.isfinite(beyond) & np.isfinite(further)
         for j, side in np.argwhere(tried & (further > _SUSPECT_GAIN)):
@@ -74,7 +91,7 @@ class _Faces:
             # The cell's share is one more free number.
             gain = _gain(beyond[j, side], strays) + max(_gain(in_cell, len(near) - strays) - 1, 0)
             gains[j, side] = gain + core.STRAY_COST * strays  # The caller charges for them.
-            self.suspects[j, side] = candidates[j, side] if gain > _SUSPECT_GAIN else np.inf
+            self._suspects[j, side] = candidates[j, side] if gain > _SUSPECT_GAIN else np.inf
         return gains
 
 
