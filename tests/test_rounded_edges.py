@@ -200,7 +200,9 @@ def test_the_doubt_about_a_layer_matches_quadrature(shortfall, stderr):
     nearest = shortfall - np.clip(shortfall, 0, 1)
     verdict = judge_layer(shortfall, stderr, FIRST)
     # The midpoint rule on 200 shares.
-    assert verdict.doubt.lacking == pytest.approx((moment(2) / moment(0)) ** 0.5, rel=0.03, abs=3e-3)
+    assert verdict.doubt.lacking == pytest.approx(
+        (moment(2) / moment(0)) ** 0.5, rel=0.03, abs=3e-3
+    )
     assert not verdict.left_out or shortfall > 2.5 * stderr
 
 

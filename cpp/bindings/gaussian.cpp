@@ -95,7 +95,8 @@ void bind_fit(py::module_& module) {
       .def_readonly("free", &GaussianFit::free)
       .def_property_readonly("center",
                              [](const GaussianFit& fit) { return fit.reduction.anchor.mean; })
-      .def_property_readonly("project", [](const GaussianFit& fit) { return fit.reduction.project; })
+      .def_property_readonly("project",
+                             [](const GaussianFit& fit) { return fit.reduction.project; })
       .def_property_readonly("lift", [](const GaussianFit& fit) { return fit.reduction.lift; });
   module.def(
       "fit_gaussian",

@@ -89,7 +89,7 @@ class Grid:
                 -between_cells(-upper, -self.origin, self.step),
             ), 1.0
         used = within.columns_used(len(self.step))
-        coarse, few = self.coarse[used].any(), used.sum() <= _FEW_COLUMNS
+        coarse, few = bool(self.coarse[used].any()), bool(used.sum() <= _FEW_COLUMNS)
         if not self.step[used].any():
             return within, 0.0
         if isinstance(within, Complement):

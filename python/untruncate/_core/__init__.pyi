@@ -158,6 +158,14 @@ class GaussianFitOptions:
         tolerance: typing.SupportsFloat,
         seed: typing.SupportsIndex,
     ) -> None: ...
+    @property
+    def cell_shares(self) -> numpy.typing.NDArray[typing.Any]: ...
+    @cell_shares.setter
+    def cell_shares(self, arg0: numpy.typing.ArrayLike) -> None: ...
+    @property
+    def cells(self) -> numpy.typing.NDArray[typing.Any]: ...
+    @cells.setter
+    def cells(self, arg0: numpy.typing.ArrayLike) -> None: ...
 
 class GaussianFit:
     @property
@@ -175,7 +183,35 @@ class GaussianFit:
     @property
     def monte_carlo_share(self) -> float: ...
     @property
+    def project(self) -> numpy.typing.NDArray[typing.Any]: ...
+    @property
     def reduced(self) -> Gaussian: ...
+
+class CellContest:
+    def __init__(
+        self,
+        places: numpy.typing.ArrayLike,
+        terms: numpy.typing.ArrayLike,
+        seen: numpy.typing.ArrayLike,
+        drawn: numpy.typing.ArrayLike,
+        sides: numpy.typing.ArrayLike,
+    ) -> None: ...
+    def emptiest_caps(
+        self,
+        tilt: numpy.typing.ArrayLike,
+        planes: numpy.typing.ArrayLike,
+        softness: numpy.typing.ArrayLike,
+        directions: numpy.typing.ArrayLike,
+        n_threads: typing.SupportsIndex,
+    ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]]: ...
+    def fit(
+        self,
+        tilt: numpy.typing.ArrayLike,
+        planes: numpy.typing.ArrayLike,
+        softness: numpy.typing.ArrayLike,
+        max_steps: typing.SupportsIndex,
+        n_threads: typing.SupportsIndex,
+    ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any], float]: ...
 
 class TabulatedFamily(Family):
     def __init__(
@@ -500,6 +536,9 @@ def gaussian_information(
     seed: typing.SupportsIndex,
     n_threads: typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]]: ...
+def gaussian_sample_information(
+    points: numpy.typing.ArrayLike, n_threads: typing.SupportsIndex
+) -> numpy.typing.NDArray[typing.Any]: ...
 def integrate_family(
     arg0: Family,
     arg1: numpy.typing.ArrayLike,

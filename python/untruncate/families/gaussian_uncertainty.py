@@ -40,7 +40,9 @@ class GaussianUncertainty(Uncertainty):
     cells: CellInformation | None
 
     @staticmethod
-    def of(found: Any, sample: Sample, within: Set, settings: Settings, cells: CellInformation | None) -> "GaussianUncertainty":
+    def of(
+        found: Any, sample: Sample, within: Set, settings: Settings, cells: CellInformation | None
+    ) -> "GaussianUncertainty":
         reduced, cov = found.reduced, found.law.cov + np.diag(sample.grid.variance)
         return GaussianUncertainty(
             within,

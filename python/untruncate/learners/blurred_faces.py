@@ -1,6 +1,6 @@
 """A second look at a set that was learned on a coarse grid, by the likelihood of the cells.
 
-The other learners see a blurred face as a soft one, and a fit absorbs much of a face that they miss.
+The other learners take a blurred face for a soft one, and a fit absorbs much of one that they miss.
 """
 
 from contextlib import suppress
@@ -15,16 +15,7 @@ from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.learners.cell_contest import CellContest, Faces
-from untruncate.learners.face_search import (
-    LOG, DEBUG,
-    as_sharp_as_rounding,
-    full_cells,
-    grown,
-    lacking_caps,
-    lead,
-    placed,
-    polytope_of,
-)
+from untruncate.learners.face_search import FaceSearch
 from untruncate.learners.faces import faces_of
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.rounded_edges import THINNED
@@ -33,13 +24,16 @@ from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Polytope, Set
 
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
-#: Gates see a Gaussian's faces well once the rows are many.
-_MOST_ROWS, _MOST_GAUSSIAN_ROWS = 20_000, 4000
+_MOST_ROWS = 20_000
+#: Gates miss none of a Gaussian's faces in more rows than that, and this many place them.
+_GAUSSIAN_ROWS, _GAUSSIAN_NUMBERS = 4000, 16_000
 #: In log likelihood.
 _CLEAR = 4.0
+#: A face at this cosine to one that was already found is on the same edge.
+_SAME_EDGE = 0.8
 _UNPROVEN = (
-    "The rows thin out as they would at flat edges that were applied before rounding, but also as "
-    'other laws do. If they were cut, name the shape, as in within="polytope".'
+    "Some rows are lacking, as at a flat edge that was applied before rounding, but another family "
+    'could explain that too. If they were cut there, name the shape, as in within="polytope".'
 )
 
 
@@ -52,41 +46,38 @@ def with_blurred_faces(
     most_faces: int,
     sceptical: bool,
 ) -> LearnedSet:
-    """`learned`, or flat faces that explain the cells better. `sceptical`: an edge needs proof."""
-    LOG.clear()
+    """`learned`, or flat faces that explain the cells better. If `sceptical`, they need proof."""
     found, most_faces = learned.survival_set, min(most_faces, _MOST_FACES)
     normals, offsets = _finite_faces(found, sample.dim)
-    if len(offsets) > most_faces or not _has_even_cells(sample, family, sceptical=sceptical):
+    all_found = isinstance(family, GaussianFamily) and len(sample.values) > _MOST_ROWS
+    if (all_found and not isinstance(found, Polytope)) or len(offsets) > most_faces:
         return learned
-    if learned.selection is not None or not (contest := _contest(learned, sample, family, settings)):
+    if learned.selection is not None or not _has_even_cells(sample, family, sceptical=sceptical):
         return learned
-    rng, used = np.random.default_rng(settings.seed), contest.within(learned.fitted_in)
-    plain = used.fit(contest.start)
-
-    def lead_in_use(model: Faces) -> float:
-        return used.fit(model, 0).loglik - plain.loglik
-
-    LOG.update(k0=len(offsets), was=type(found).__name__, accept=False, k=-1)
-    model = placed(contest, normals, offsets) if isinstance(found, Polytope) else None
-    cut_first = model is not None and model.loglik > _if_sharp(contest, found) + _CLEAR
-    LOG.update(cut_first=cut_first)
-    if not cut_first and not lacking_caps(used, plain, rng):
+    if (contest := _contest(learned, sample, family, settings)) is None:
         return learned
-    model = grown(contest, model or placed(contest, normals, offsets), most_faces, rng)
+    search, used = FaceSearch(contest, settings.seed), contest.within(learned.fitted_in)
+    # A box's ramps are its outer cells, which were judged already.
+    model = search.placed(normals, offsets) if isinstance(found, Polytope) else None
+    cut_first = model is not None and model.loglik > _loglik_if_sharp(contest, found) + _CLEAR
+    if not cut_first and (all_found or not search.finds_rows_lacking(used)):
+        return learned
+    model = search.grown(model or search.placed(normals, offsets), most_faces)
     n_params = len(model) * sample.dim
-    needed = -2 * _CLEAR if cut_first else _CLEAR + max(n_params - learned.n_params, 0)
-    LOG.update(lead=round(lead_in_use(model), 1), k=len(model))
-    if DEBUG: print(LOG)
-    if not model or lead_in_use(model) < needed or not as_sharp_as_rounding(contest, model):
+    # Faces that were cut first are better placed by their ramps, so they need only hold their own.
+    needed = -2 * _CLEAR if cut_first else _CLEAR + 2 * max(n_params - learned.n_params, 0)
+    if not model or used.lead(model) < needed:
         return learned
-    survival, working = _down_to_the_feet(contest, model, sample), full_cells(contest, model, len(sample.values))
-    if sceptical and isinstance(found, Everything) and not _proves_an_edge(contest, model, family):
-        if learned.suspect is not None:
-            return learned
+    survival, working = search.to_the_feet(model, sample.values), search.full_cells(model, sample)
+    proven = _beat_smooth_shapes(contest, model, normals, _margin(family, sceptical=sceptical))
+    if proven and sceptical and not (cut_first and len(model) == len(offsets)):
+        proven = not search.finds_rows_lacking(contest.within(working), beyond_doubt=True) and (
+            not isinstance(found, Everything) or _beats_skew(contest, model, family)
+        )
+    if not proven and learned.suspect is None:
         return replace(learned, suspect=survival, notes=(*learned.notes, _UNPROVEN))
-    if not _can_be_fitted(sample.within(working)):
+    if not (proven and _can_be_fitted(sample.within(working))):
         return learned
-    LOG["accept"] = True
     return LearnedSet(survival, working, n_params, learned.candidates, notes=(THINNED,))
 
 
@@ -113,41 +104,45 @@ def _can_be_fitted(sample: Sample) -> bool:
 def _contest(
     learned: LearnedSet, sample: Sample, family: Family, settings: Settings
 ) -> CellContest | None:
-    rows = sample.preview(_MOST_GAUSSIAN_ROWS if isinstance(family, GaussianFamily) else _MOST_ROWS)
+    fewer = min(_GAUSSIAN_ROWS, _GAUSSIAN_NUMBERS // sample.dim)
+    rows = sample.preview(fewer if isinstance(family, GaussianFamily) else _MOST_ROWS)
     room = 0.15 + 0.6 * sample.relative_steps().max()
     region = learned.survival_set.shrunk(-room, sample.grid.off_zero(rows))
-    rows, rough = rows[region.contains(rows)], replace(settings, tolerance=1.0)
-    some = replace(sample, values=rows)
+    some = replace(sample, values=rows[region.contains(rows)])
     # Any law near the rows' will do, since the contest tilts it.
     for within in (learned.fitted_in, learned.survival_set, Everything()):
         if _can_be_fitted(inside := some.within(within)):
             with suppress(EstimationError):
-                law = family.fit_within(inside, within, rough).law
-                return CellContest(rows, law, region, sample.grid, settings)
+                law = family.fit_within(inside, within, replace(settings, tolerance=1.0)).law
+                return CellContest(some.values, law, region, sample.grid, settings)
     return None
 
 
-def _if_sharp(contest: CellContest, within: Set) -> float:
-    """The log likelihood if the set was applied to the recorded values."""
-    strays = np.count_nonzero(~within.contains(contest.rows))
-    return contest.within(within).fit(contest.start).loglik - (core.STRAY_COST + 1) * strays
+def _loglik_if_sharp(contest: CellContest, within: Set) -> float:
+    """If the set was applied to the recorded values."""
+    strays = int(np.count_nonzero(~within.contains(contest.rows)))
+    return contest.within(within).plain.loglik - (core.STRAY_COST + 1) * strays
 
 
-def _proves_an_edge(contest: CellContest, model: Faces, family: Family) -> bool:
+def _margin(family: Family, *, sceptical: bool) -> float:
+    """By which a new face must beat a smooth shape: less if the family or the shape was named."""
+    return _CLEAR / 2 * family.replaceable if sceptical else -_CLEAR
+
+
+def _beat_smooth_shapes(contest: CellContest, model: Faces, known: Floats, margin: float) -> bool:
+    """Whether each face but those along `known` normals does better than a change of shape."""
+    edges = [contest.white_plane(normal, 0)[:-1] for normal in known]
+    return all(
+        model.loglik > contest.bent(model.without(face), normal).loglik + margin
+        for face, normal in enumerate(model.planes[:-1].T)
+        if not any(edge @ normal > _SAME_EDGE for edge in edges)
+    )
+
+
+def _beats_skew(contest: CellContest, model: Faces, family: Family) -> bool:
     normals, chance = contest.in_units(model)[0], (contest.space.dim - 1) / 2
     return any(
         starts_at_an_edge(contest.rows @ normal, widths, chance, gaussian=family.replaceable)
         for normal, widths in zip(normals, np.abs(normals) * contest.step, strict=True)
         if widths.any()
     )
-
-
-def _down_to_the_feet(contest: CellContest, model: Faces, sample: Sample) -> Set:
-    """Each face at the lowest row that its ramp accounts for."""
-    normals, offsets = contest.in_units(model)
-    reach = np.minimum(np.abs(normals) @ contest.step / 2, 4.5 * contest.blur(normals)) + 0.1
-    feet = []
-    for normal, lowest in zip(normals, offsets - reach, strict=True):
-        heights = sample.values @ normal
-        feet.append(heights.min(where=heights >= lowest, initial=np.inf) - 1e-6)
-    return polytope_of(normals, np.array(feet))

@@ -35,12 +35,13 @@ class BoxLearner(Learner):
 
         learned = settled(working := faces.with_suspects(limits))
         assert isinstance(learned.fitted_in, Box)
-        if ((full := np.transpose(learned.fitted_in.limits(sample.dim))) != working).any():
-            # A thinned layer narrows the fit, which then expects too little of the other tails.
-            faces.look_again(full)
-            if ((more := faces.with_suspects(working)) != working).any():
-                return settled(more)
-        return learned
+        full = np.transpose(learned.fitted_in.limits(sample.dim))
+        # A thinned layer narrows the fit, which then expects too little of the tail facing it.
+        if not (facing := (full != working)[:, ::-1] & np.isinf(full)).any():
+            return learned
+        faces.look_again(full)
+        more = np.where(facing, faces.with_suspects(working), working)
+        return learned if (more == working).all() else settled(more)
 
 
 class _Faces:
@@ -55,8 +56,7 @@ class _Faces:
         return np.where(np.isinf(limits) & np.isfinite(self._suspects), self._suspects, limits)
 
     def look_again(self, limits: Floats) -> None:
-        if np.isinf(limits).any():
-            self.expected_beyond(limits, np.where(np.isinf(limits), self._candidates, limits))
+        self.expected_beyond(limits, np.where(np.isinf(limits), self._candidates, limits))
 
     def expected_beyond(self, limits: Floats, candidates: Floats) -> Floats:
         sample, self._candidates = self._sample, candidates.copy()

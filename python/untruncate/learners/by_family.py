@@ -26,11 +26,11 @@ _FEW_ROWS = 10_000
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     found = _learn_once(learner, sample, family, settings)
-    if isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
-        most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
-        sceptical = isinstance(learner, AutoLearner)
-        return with_blurred_faces(found, sample, family, settings, most_faces=most, sceptical=sceptical)
-    return found
+    if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
+        return found
+    most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
+    sceptical = isinstance(learner, AutoLearner)
+    return with_blurred_faces(found, sample, family, settings, most_faces=most, sceptical=sceptical)
 
 
 def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:

@@ -1,13 +1,13 @@
 """Rounded rows against draws from a fit, rounded alike. See learn/blurred_faces.hpp."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats
+from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.families import Law, Settings
 from untruncate.families.base import empty_draws
@@ -41,6 +41,15 @@ class Faces:
         return Faces(self.tilt, np.delete(self.planes, face, 1), np.delete(self.softness, face))
 
 
+class _Cells(NamedTuple):
+    middles: Floats
+    #: The middles in white coordinates, and the terms of the tilt there.
+    places: Floats
+    terms: Floats
+    seen: Floats
+    drawn: Floats
+
+
 class CellContest:
     def __init__(self, rows: Floats, law: Law, region: Set, grid: Grid, settings: Settings) -> None:
         """The draws fill `region`, which should hold the rows with room to spare."""
@@ -54,27 +63,47 @@ class CellContest:
             seen, drawn = np.bincount(which, seen), np.bincount(which, drawn)
         scores = recorded_scores(law, grid.off_zero(cells))
         self.rows, self.step, self.space = rows, grid.step, GaussianSpace(rows)
-        self._cells, self._n_threads = cells, settings.n_threads
-        self._columns = self.space.standardise(cells), scores, seen, drawn
-        self._chosen: Bools | slice = slice(None)
+        self._cells = _Cells(cells, self.space.standardise(cells), scores, seen, drawn)
+        self._n_threads = settings.n_threads
 
     @cached_property
     def _native(self) -> Any:
         sides = (self.step[:, None] * self.space.scaling).T
-        return core.CellContest(*(part[self._chosen] for part in self._columns), sides)
+        return core.CellContest(*self._cells[1:], sides)
 
     def within(self, within: Set) -> "CellContest":
         """The contest on the cells in a set. A model means the same in both."""
-        part = copy.copy(self)
-        part._chosen = within.contains(self._cells)
-        vars(part).pop("_native", None)
-        return part
+        inside = within.contains(self._cells.middles)
+        return self._with(_Cells(*(part[inside] for part in self._cells)))
 
-    @cached_property
+    def bent(self, model: Faces, normal: Floats) -> Faces:
+        """The fit when the law may also have any skew and tail weight along a white normal."""
+        heights = np.clip(self._cells.places @ normal, -5, 5)
+        terms = np.column_stack([self._cells.terms, heights**3, heights**4])
+        start = replace(model, tilt=np.append(model.tilt, [0, 0]))
+        return self._with(self._cells._replace(terms=terms)).fit(start)
+
+    def _with(self, cells: _Cells) -> "CellContest":
+        twin = copy.copy(self)
+        twin._cells = cells
+        for cached in ("_native", "plain"):
+            vars(twin).pop(cached, None)
+        return twin
+
+    @property
     def start(self) -> Faces:
         """The draws' own law."""
-        tilt = -np.log(_DRAWS_PER_ROW) * np.eye(self._columns[1].shape[1])[0]
+        tilt = -np.log(_DRAWS_PER_ROW) * np.eye(self._cells.terms.shape[1])[0]
         return Faces(tilt, np.empty((self.space.dim + 1, 0)), np.empty(0))
+
+    @cached_property
+    def plain(self) -> Faces:
+        """The best fit with no faces."""
+        return self.fit(self.start)
+
+    def lead(self, model: Faces) -> float:
+        """How much better a model, as it stands, explains these cells than a law alone does."""
+        return self.fit(model, 0).loglik - self.plain.loglik
 
     def fit(self, model: Faces, steps: int = _STEPS) -> Faces:
         tilt, planes, loglik = self._native.fit(

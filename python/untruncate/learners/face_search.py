@@ -7,123 +7,111 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate.learners.cell_contest import CellContest, Faces
-from untruncate.sets import Everything, Halfspace, Polytope, Set
+from untruncate.learners.faces import flat_set
+from untruncate.learners.gates.holes import distinct_leaders
+from untruncate.sample import Sample
+from untruncate.sets import Set
 
-#: In standard deviations of the rows. A face starts soft, to feel rows from afar.
-_SOFTNESS = 0.15, 0.08, 0.035, 0.015
+#: In standard deviations of the rows. A new face starts soft, to feel rows from afar.
+_NEW, _PLACED, _NEARLY_SHARP, _SHARP = 0.15, 0.08, 0.035, 0.015
 _HEAT_STEPS, _STARTS = 5, 3
 #: The ramps' shape is approximate, and another face on one of them can gain this much for each row.
 _RAMP_ERROR = 4e-3
-#: In log likelihood, how much better a softer face may fit before it is taken for skew.
-_SOFTER_GAIN = 4.0
-import os
-DEBUG = os.environ.get("DBG")
-LOG = {}
 
 
-def placed(contest: CellContest, normals: Floats, offsets: Floats) -> Faces:
-    """The best faces near these, which lie at the feet of their ramps."""
-    model = contest.start
-    for normal, offset in zip(normals, offsets + contest.blur(normals), strict=True):
-        model = model.adding(contest.white_plane(normal, offset), _SOFTNESS[1])
-    return _sharpened(contest, contest.fit(model))
+class FaceSearch:
+    def __init__(self, contest: CellContest, seed: int) -> None:
+        self._contest, self._rng, dim = contest, np.random.default_rng(seed), contest.space.dim
+        #: With no further face, the best cap's score passes `_hint` in about one sample of ten,
+        #: and the best face's gain passes `_cost` in under one of a hundred.
+        self._hint, self._cost = 3.4 + 0.13 * dim, 4 + 2 * dim
 
+    def placed(self, normals: Floats, offsets: Floats) -> Faces:
+        """The best faces near these, which lie at the feet of their ramps."""
+        contest, model = self._contest, self._contest.start
+        for normal, offset in zip(normals, offsets + contest.blur(normals), strict=True):
+            model = model.adding(contest.white_plane(normal, offset), _PLACED)
+        return self._sharpened(contest.fit(model))
 
-def _sharpened(contest: CellContest, model: Faces) -> Faces:
-    for softness in _SOFTNESS[1:]:
-        sharper = np.minimum(model.softness, softness)
-        # Beside the rounding's own blur, a small change needs no stage of its own.
-        hidden = (model.softness < contest.blur(contest.in_units(model)[0]) / 2)[sharper < model.softness]
-        if hidden.size and (softness == _SOFTNESS[-1] or not hidden.all()):
-            model = contest.fit(replace(model, softness=sharper))
-    return model
-
-
-def lacking_caps(contest: CellContest, model: Faces, rng: np.random.Generator) -> list[Floats]:
-    """Planes that cut off fewer rows than the model expects, by more than chance often gives."""
-    dim, own = contest.space.dim, model.planes[:-1]
-
-    def around(centres: Floats, spread: float) -> Floats:
-        near = np.repeat(centres, 2 * dim, axis=1)
-        return np.hstack([centres, near + spread / dim**0.5 * rng.standard_normal(near.shape)])
-
-    axes = np.linalg.inv(contest.space.scaling)
-    directions = np.hstack([-own, around(own, 0.6), axes, -axes, rng.standard_normal((dim, 8 * dim))])
-    for spread in (0.5, 0.3, 0):
-        directions /= np.linalg.norm(directions, axis=0)
-        offsets, scores = contest.emptiest_caps(model, directions)
-        leaders: list[int] = []
-        for at in np.argsort(-scores):
-            if (directions[:, at] @ directions[:, leaders] < 0.85).all():
-                leaders.append(at)
-            if len(leaders) == _STARTS:
+    def grown(self, model: Faces, most_faces: int) -> Faces:
+        """With each further face that pays for itself, and without those that no longer do."""
+        contest, model = self._contest, self._pared(model)
+        for _ in range(most_faces + 1):
+            if len(model) >= most_faces:
                 break
-        planes = np.vstack([directions, offsets - 0.1])[:, leaders]
-        directions = around(planes[:-1], spread)
-    LOG.setdefault("z", []).append(round(scores.max(), 1))
-    if DEBUG: print("  caps", scores[leaders].round(1), offsets[leaders])
-    if scores.max() < 3 + 0.12 * dim:
-        return []
-    return list(planes.T[scores[leaders] > 0.6 * scores.max()])
+            planes, scores = self._emptiest_caps(contest, model)
+            if scores[0] < self._hint:
+                break
+            starts = (model.adding(plane, _NEW) for plane in planes[scores > 0.6 * scores[0]])
+            heat = (contest.fit(start, _HEAT_STEPS) for start in starts)
+            best = self._sharpened(max(heat, key=attrgetter("loglik")))
+            if not self._pays(best, model):
+                break
+            model = self._pared(best)
+        return model
+
+    def finds_rows_lacking(self, part: CellContest, *, beyond_doubt: bool = False) -> bool:
+        """Whether some cap of a part of the cells holds fewer rows than a law alone expects."""
+        return bool(self._emptiest_caps(part, part.plain)[1][0] > self._hint + beyond_doubt)
+
+    def full_cells(self, model: Faces, sample: Sample | None = None) -> Set:
+        """Those past the ramps, but for a shortfall that is lost in the noise of the rows."""
+        contest, count = self._contest, len(self._contest.rows if sample is None else sample.values)
+        normals, offsets = contest.in_units(model)
+        enough = contest.blur(normals) * (2 + 0.2 * np.log(max(count / 1000, 1)))
+        reach = np.minimum(np.abs(normals) @ contest.step / 2, enough)
+        return _polytope(normals, offsets + reach + 2 * _SHARP)
+
+    def to_the_feet(self, model: Faces, rows: Floats) -> Set:
+        """Each face at the lowest of the rows that its ramp accounts for."""
+        contest = self._contest
+        normals, offsets = contest.in_units(model)
+        reach = np.minimum(np.abs(normals) @ contest.step / 2, 4.5 * contest.blur(normals))
+        heights = normals @ rows.T
+        on_ramp = heights >= (offsets - reach - _PLACED)[:, None]
+        return _polytope(normals, heights.min(axis=1, where=on_ramp, initial=np.inf) - 1e-6)
+
+    def _sharpened(self, model: Faces) -> Faces:
+        contest = self._contest
+        for softness in (_PLACED, _NEARLY_SHARP, _SHARP):
+            # Beside the rounding's own blur, a small change needs no stage of its own.
+            hidden = contest.blur(contest.in_units(model)[0]) / 2 * (softness > _SHARP)
+            if (model.softness > np.maximum(softness, hidden)).any():
+                model = contest.fit(replace(model, softness=np.minimum(model.softness, softness)))
+        return model
+
+    def _pays(self, more: Faces, fewer: Faces) -> bool:
+        gain = more.loglik - fewer.loglik
+        if gain < self._cost or gain > self._cost + _RAMP_ERROR * len(self._contest.rows):
+            return gain >= self._cost
+        return self._contest.within(self.full_cells(fewer)).lead(more) > self._cost / 2
+
+    def _pared(self, model: Faces) -> Faces:
+        for face in reversed(range(len(model)) if len(model) > 1 else ()):
+            fewer = self._contest.fit(model.without(face), _HEAT_STEPS)
+            if fewer.loglik > model.loglik - self._cost / 2:
+                model = self._contest.fit(fewer)
+        return model
+
+    def _emptiest_caps(self, contest: CellContest, model: Faces) -> tuple[Floats, Floats]:
+        """A few planes, a row each, and how far the rows beyond each fall short, furthest first."""
+        dim, own, rng = contest.space.dim, model.planes[:-1], self._rng
+
+        def around(centres: Floats, spread: float) -> Floats:
+            near = np.repeat(centres, 2 * dim, axis=1)
+            return np.hstack([centres, near + spread / dim**0.5 * rng.standard_normal(near.shape)])
+
+        axes, chance = np.linalg.inv(contest.space.scaling), rng.standard_normal((dim, 8 * dim))
+        directions = np.hstack([-own, around(own, 0.6), axes, -axes, chance])
+        for spread in (0.5, 0.3, 0):
+            directions /= np.linalg.norm(directions, axis=0)
+            offsets, scores = contest.emptiest_caps(model, directions)
+            leaders = distinct_leaders(scores, 1.5 * directions.T, 0, _STARTS)
+            planes = np.vstack([directions, offsets - _PLACED])[:, leaders]
+            directions = around(planes[:-1], spread)
+        return planes.T, scores[leaders]
 
 
-def grown(contest: CellContest, model: Faces, most_faces: int, rng: np.random.Generator) -> Faces:
-    """With each further face that pays for itself, and without those that no longer do."""
-    cost = 4 + 2 * contest.space.dim
-    model = _pared(contest, model, cost)
-    for _ in range(most_faces + 1):
-        if len(model) >= most_faces or not (caps := lacking_caps(contest, model, rng)):
-            break
-        heat = (contest.fit(model.adding(cap, _SOFTNESS[0]), _HEAT_STEPS) for cap in caps)
-        best = _sharpened(contest, max(heat, key=attrgetter("loglik")))
-        gain = best.loglik - model.loglik
-        LOG.setdefault("gains", []).append(round(gain, 1))
-        if DEBUG: print("  add", gain, contest.in_units(best))
-        if gain < cost or (
-            gain < cost + _RAMP_ERROR * len(contest.rows)
-            and lead(contest, best, full_cells(contest, model, len(contest.rows))) < cost / 2
-        ):
-            break
-        model = _pared(contest, best, cost)
-    return model
-
-
-def _pared(contest: CellContest, model: Faces, cost: float) -> Faces:
-    for face in reversed(range(len(model)) if len(model) > 1 else ()):
-        fewer = contest.fit(model.without(face), _HEAT_STEPS)
-        if fewer.loglik > model.loglik - cost / 2:
-            model = contest.fit(fewer)
-    return model
-
-
-def lead(contest: CellContest, model: Faces, within: Set) -> float:
-    """How much better the faces explain the cells in a set than a law alone does."""
-    part = contest.within(within)
-    return part.fit(model, 0).loglik - part.fit(contest.start).loglik
-
-
-def as_sharp_as_rounding(contest: CellContest, model: Faces) -> bool:
-    """Whether no face would rather have about twice the variance of its blur, as skew would."""
-    softer = np.maximum(contest.blur(contest.in_units(model)[0]), 0.12)
-    for face in np.eye(len(model), dtype=bool):
-        rival = contest.fit(replace(model, softness=np.where(face, softer, model.softness)), _HEAT_STEPS)
-        LOG.setdefault("softer", []).append(round(rival.loglik - model.loglik, 1))
-        if rival.loglik > model.loglik + _SOFTER_GAIN:
-            return False
-    return True
-
-
-def full_cells(contest: CellContest, model: Faces, count: int) -> Set:
-    """The cells past the ramps, but for a shortfall that is lost in the noise of `count` rows."""
-    normals, offsets = contest.in_units(model)
-    enough = contest.blur(normals) * (2 + 0.2 * np.log(max(count / 1000, 1)))
-    reach = np.minimum(np.abs(normals) @ contest.step / 2, enough)
-    return polytope_of(normals, offsets + reach + 2 * _SOFTNESS[-1])
-
-
-def polytope_of(normals: Floats, offsets: Floats) -> Set:
-    if not len(offsets):
-        return Everything()
+def _polytope(normals: Floats, offsets: Floats) -> Set:
     scale = np.abs(normals).max(axis=1)
-    normals, offsets = normals / scale[:, None], offsets / scale
-    return Halfspace(normals[0], offsets[0]) if len(offsets) == 1 else Polytope(normals, offsets)
+    return flat_set(normals / scale[:, None], offsets / scale)

@@ -5,7 +5,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate.rounding import with_offsets
 from untruncate.sample import Sample
-from untruncate.sets import Box, Polytope, Set
+from untruncate.sets import Box, Everything, Halfspace, Polytope, Set
 
 
 def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
@@ -14,6 +14,13 @@ def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
         return within.normals, within.offsets
     lower, upper = within.limits(dim)
     return np.vstack([np.eye(dim), -np.eye(dim)]), np.append(lower, -upper)
+
+
+def flat_set(normals: Floats, offsets: Floats) -> Set:
+    """The simplest kind of set with these faces."""
+    if len(offsets) > 1:
+        return Polytope(normals, offsets)
+    return Halfspace(normals[0], offsets[0]) if len(offsets) else Everything()
 
 
 def with_faces(like: Set, offsets: Floats) -> Box | Polytope:

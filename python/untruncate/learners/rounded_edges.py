@@ -18,6 +18,8 @@ _MOST_ROUNDS = 6
 _BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
+#: Between two faces, so few cells look Gaussian whether or not the outer ones are full.
+_FEW_CELLS = 5
 THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
@@ -67,10 +69,17 @@ def settle_rounded_edges(
 
 
 def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:
-    if not sample.grid or (steps := sample.relative_steps()).max() <= _WIDEST_STEP:
+    if not sample.grid:
         return learned
+    steps = sample.relative_steps()
+    too_wide = steps > _WIDEST_STEP
+    if isinstance(box := learned.survival_set, Box):
+        too_wide |= np.ptp(box.limits(sample.dim), axis=0) < (_FEW_CELLS + 0.5) * sample.grid.step
+    if not too_wide.any():
+        return learned
+    j = np.argmax(steps * too_wide)
     note = (
-        f"The cells of {sample.names[steps.argmax()]!r} are {steps.max():.1f} standard deviations "
+        f"The cells of {sample.names[j]!r} are {steps[j]:.1f} standard deviations "
         "wide, given the other columns. That is too coarse to place an edge with confidence, and "
         "the standard errors do not show it. Give the set if it is known."
     )

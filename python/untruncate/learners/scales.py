@@ -6,9 +6,9 @@ import numpy as np
 
 from untruncate._arrays import Bools
 from untruncate.learners.base import LearnedSet
-from untruncate.learners.faces import faces_of, with_faces
+from untruncate.learners.faces import faces_of, flat_set, with_faces
 from untruncate.sample import Sample
-from untruncate.sets import Box, Everything, Halfspace, Polytope, Set
+from untruncate.sets import Box, Everything, Polytope, Set
 
 _MOST_POINTS = 7
 #: A rounded tail ends in a rarer value than this share of the rows, or than this many.
@@ -44,13 +44,10 @@ def without_scale_ends(learned: LearnedSet, sample: Sample) -> LearnedSet:
 
     def opened(within: Box | Polytope) -> Set:
         own_normals, own_offsets = faces_of(within, sample.dim)
-        if (left := np.flatnonzero(np.isfinite(own_offsets) & ~ends)).size == 0:
-            return Everything()
-        if isinstance(within, Box):
+        left = np.isfinite(own_offsets) & ~ends
+        if isinstance(within, Box) and left.any():
             return with_faces(within, np.where(ends, -np.inf, own_offsets))
-        if left.size == 1:
-            return Halfspace(own_normals[left[0]], own_offsets[left[0]])
-        return Polytope(own_normals[left], own_offsets[left])
+        return flat_set(own_normals[left], own_offsets[left])
 
     listed = ", ".join(repr(sample.names[j]) for j in np.unique(column[ends]))
     note = (

@@ -12,7 +12,12 @@ from untruncate.learners import Candidate
 from untruncate.results.base import Result
 from untruncate.selection import Selection
 from untruncate.sets import Set
-from untruncate.uncertainty import BiasedUncertainty, DenseUncertainty, MarginalUncertainty, Uncertainty
+from untruncate.uncertainty import (
+    BiasedUncertainty,
+    DenseUncertainty,
+    MarginalUncertainty,
+    Uncertainty,
+)
 
 if TYPE_CHECKING:
     from untruncate.results.fit import Fit

@@ -206,13 +206,14 @@ class CellContest {
     return at;
   }
 
-  /// The damped information, with the gradient and then the log likelihood in one more column.
+  /// The damped information's lower triangle, with the gradient and then the log likelihood in one
+  /// more column.
   Matrix derivatives(const BlurredFaces& model, const Execution& execution) const {
     const Index size = n_params(model);
     const auto add = [&](Matrix& part, Index first, Index count, GateValues&) {
       const Linearised at = linearised(model, first, count);
-      gate_detail::add_cross(at.jacobian, gate_detail::weighted(at.jacobian, at.variances.matrix()),
-                             part.topLeftCorner(size, size));
+      const Matrix rooted = gate_detail::weighted(at.jacobian, at.variances.sqrt().matrix());
+      part.topLeftCorner(size, size).selfadjointView<Eigen::Lower>().rankUpdate(rooted.transpose());
       part.col(size).head(size) += at.jacobian.transpose() * at.residuals.matrix();
       part(size, size) += at.loglik;
     };

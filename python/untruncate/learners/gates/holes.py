@@ -47,7 +47,8 @@ class _Scan:
         return float(np.sqrt(max(level, 0.01)) if self.radial else level)
 
 
-def _distinct_leaders(deficits: Floats, places: Floats, least: float, count: int) -> list[int]:
+def distinct_leaders(deficits: Floats, places: Floats, least: float, count: int) -> list[int]:
+    """Up to `count` of the largest deficits, of at least `least`, whose places lie apart."""
     chosen: list[int] = []
     for index in np.argsort(-deficits, kind="stable"):
         if deficits[index] < least or len(chosen) == count:
@@ -69,13 +70,13 @@ def _gates_around(scan: _Scan, gaps: Floats, least: float, hole: int) -> Iterato
     side = partial(_side, scan, hole=hole)
     # A plane's upper tail is its mirror image's lower tail; a sphere's two tails are unrelated.
     mirrored = np.vstack([scan.places, scan.places + 10 if scan.radial else -scan.places])
-    for index in _distinct_leaders(gaps[:, [_LOWER, _UPPER], 2].T.ravel(), mirrored, least, 3):
+    for index in distinct_leaders(gaps[:, [_LOWER, _UPPER], 2].T.ravel(), mirrored, least, 3):
         upper, probe = divmod(index, len(scan.places))
         if upper:
             yield [side(probe, gaps[probe, _UPPER, 0], -_START_SOFTNESS)]
         else:
             yield [side(probe, gaps[probe, _LOWER, 1], _START_SOFTNESS)]
-    for probe in _distinct_leaders(gaps[:, _MIDDLE, 2], scan.places, least, 1):
+    for probe in distinct_leaders(gaps[:, _MIDDLE, 2], scan.places, least, 1):
         low, high = gaps[probe, _MIDDLE, :2]
         softness = float(np.clip((scan.distance(high) - scan.distance(low)) / 6, 1e-3, 0.1))
         yield [side(probe, low, -softness), side(probe, high, softness)]
@@ -149,7 +150,7 @@ class HoleFinder:
         _, radii_squared, deficits = scan.gaps[0, :, _LOWER].T
         balls = [
             _side(scan, probe, radii_squared[probe], _PATCH_SOFTNESS, self._model.n_holes + 1 + at)
-            for at, probe in enumerate(_distinct_leaders(deficits, centres, _LEAST_PATCH, 6))
+            for at, probe in enumerate(distinct_leaders(deficits, centres, _LEAST_PATCH, 6))
             if radii_squared[probe] > 0
         ]
         # Beyond the furthest rows, a place that lacks only a few would still pull the fit far.
@@ -173,7 +174,7 @@ class HoleFinder:
         """A narrow gap seen askew is only thin, so this looks again around the thinnest ranges."""
         for spread in (0.25, 0.1):
             empty, thin = scan.gaps[..., 2].max(axis=2)
-            leaders = _distinct_leaders(thin, scan.places, 2 * self._least, 2)
+            leaders = distinct_leaders(thin, scan.places, 2 * self._least, 2)
             if empty.max() > self._least or not leaders:
                 break
             centres = np.repeat(scan.places[leaders], 16, axis=0)
