@@ -159,10 +159,16 @@ void bind_family_solvers(py::module_& module) {
       .def(
           "fit",
           [](const Groups& groups, const Family& family, const Rows& rows,
-             const ConstArray& weights, const Vector& start, double effective_rows, Seed seed,
-             int n_threads) {
-            const ScoringFit fit = fit_by_scoring(family, rows, weights, groups.all, start,
-                                                  effective_rows, seed, interruptible(n_threads));
+             const ConstArray& weights, std::function<Vector(const Vector&)> rows_score,
+             const Vector& start, double effective_rows, Seed seed, int n_threads) {
+            const Execution execution = interruptible(n_threads);
+            if (!rows_score) {
+              rows_score = [&](const Vector& theta) {
+                return mean_score(family, theta, rows, weights, execution);
+              };
+            }
+            const ScoringFit fit = fit_by_scoring(family, rows_score, groups.all, start,
+                                                  effective_rows, seed, execution);
             return std::pair(fit.theta, fit.monte_carlo_share);
           },
           WithoutGil());

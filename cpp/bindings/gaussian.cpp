@@ -1,3 +1,5 @@
+#include <pybind11/functional.h>
+
 #include <untruncate/integrate/gaussian_moments.hpp>
 #include <untruncate/learn/gaussian_box.hpp>
 #include <untruncate/sample/gaussian.hpp>
@@ -84,6 +86,7 @@ void bind_fit(py::module_& module) {
                     Seed>(),
            "mean"_a, "cov"_a, "diagonal"_a, "mass"_a, "rounding"_a, "aligned_rounding"_a, "rows"_a,
            "tolerance"_a, "seed"_a)
+      .def_readwrite("restate", &GaussianFitOptions::restate)
       .def_readwrite("cells", &GaussianFitOptions::cells)
       .def_readwrite("cell_shares", &GaussianFitOptions::cell_shares);
   py::class_<GaussianFit>(module, "GaussianFit")

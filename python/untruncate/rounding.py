@@ -57,12 +57,19 @@ class Grid:
         )
 
     def distinct_cells(self, rows: Floats) -> tuple[Floats, Ints]:
-        """One row from each cell that holds any, and each row's cell. Exact columns are ignored."""
-        places = np.round((rows - self.origin) / np.where(self.step > 0, self.step, np.inf))
+        """One row from each cell that holds any, and each row's cell. All columns need a step."""
+        places = np.round((rows - self.origin) / self.step)
         # No two cells share a sum of whole numbers with these weights, short of 15 digits.
         keys = places @ np.random.default_rng(0).random(len(self.step))
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         return rows[first], which
+
+    def tally(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The rows, merged if no column is exact, and the share of them that each stands for."""
+        if not self.step.all():
+            return rows, np.full(len(rows), 1 / len(rows))
+        cells, which = self.distinct_cells(rows)
+        return cells, np.bincount(which) / len(rows)
 
     def off_zero(self, rows: Floats) -> Floats:
         """For a positive family: each zero moved to the middle of what rounds to it."""

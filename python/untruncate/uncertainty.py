@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from untruncate._arrays import Floats, Ints
+from untruncate.errors import EstimationError
 
 #: The full matrix is formed for at most this many parameters.
 MOST_DENSE = 3000
@@ -120,6 +121,21 @@ class BiasedUncertainty(Uncertainty):
     @property
     def affordable(self) -> bool:
         return self.inner.affordable
+
+
+def invert_information(information: Floats) -> Floats:
+    sizes = np.sqrt(information.diagonal())
+    if not sizes.all() or np.linalg.eigvalsh(information / np.outer(sizes, sizes))[0] < 1e-13:
+        raise EstimationError(
+            "some parameter cannot be identified: the set holds a combination of the family's "
+            "statistics constant, so the rows say nothing about it"
+        )
+    return np.linalg.inv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
+
+
+def given_known(cov: Floats, gradient: Floats) -> Floats:
+    """The covariance that is left once a function of the parameters is known."""
+    return cov - np.outer(cov @ gradient, cov @ gradient) / (gradient @ cov @ gradient)
 
 
 def edge_inflation(edge_params: int, rows: float) -> float:

@@ -166,6 +166,21 @@ class GaussianFitOptions:
     def cells(self) -> numpy.typing.NDArray[typing.Any]: ...
     @cells.setter
     def cells(self, arg0: numpy.typing.ArrayLike) -> None: ...
+    @property
+    def restate(
+        self,
+    ) -> collections.abc.Callable[
+        [numpy.typing.ArrayLike, numpy.typing.ArrayLike],
+        tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]],
+    ]: ...
+    @restate.setter
+    def restate(
+        self,
+        arg0: collections.abc.Callable[
+            [numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]],
+            tuple[numpy.typing.ArrayLike, numpy.typing.ArrayLike],
+        ],
+    ) -> None: ...
 
 class GaussianFit:
     @property
@@ -375,10 +390,11 @@ class Groups:
         arg0: Family,
         arg1: numpy.typing.NDArray[typing.Any],
         arg2: numpy.typing.NDArray[typing.Any],
-        arg3: numpy.typing.ArrayLike,
-        arg4: typing.SupportsFloat,
-        arg5: typing.SupportsIndex,
+        arg3: collections.abc.Callable[[numpy.typing.NDArray[typing.Any]], numpy.typing.ArrayLike],
+        arg4: numpy.typing.ArrayLike,
+        arg5: typing.SupportsFloat,
         arg6: typing.SupportsIndex,
+        arg7: typing.SupportsIndex,
     ) -> tuple[numpy.typing.NDArray[typing.Any], float]: ...
     def moments(
         self,

@@ -7,18 +7,17 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Settings
+from untruncate.families.cells import total_log_density
 from untruncate.families.column import Column, block_diagonal, distinct_limits, interval_moments
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import (
     fit_by_scoring,
-    invert_information,
     starting_point,
-    total_log_density,
 )
 from untruncate.families.lognormal import from_logs, log_sample
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
-from untruncate.uncertainty import DenseUncertainty
+from untruncate.uncertainty import DenseUncertainty, invert_information
 
 
 class _Solution(NamedTuple):

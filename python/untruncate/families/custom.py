@@ -77,7 +77,9 @@ class CustomFamily(FramedFamily):
     def _frame(self) -> Frame:
         functions: tuple[Any, ...] = (self.statistics, self._draws, self.admits, self.log_partition)
         native = core.SampledFamily(self.dim, self.start, *functions)
-        return Frame(native, np.zeros(self.dim), np.ones(self.dim), self.law, self.start)
+        return Frame(
+            native, np.zeros(self.dim), np.ones(self.dim), self.law, self.start, base=self.log_base
+        )
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         return self._frame()

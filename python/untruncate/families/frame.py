@@ -24,6 +24,8 @@ class Frame:
     start: Floats | None = None
     #: The support, where `native` does not keep to it by itself.
     support: Set | None = None
+    #: The log of the base density at rows in the data's units, where it is not flat.
+    base: Callable[[Floats], Any] | None = None
 
     @property
     def margin(self) -> Any:
@@ -41,6 +43,15 @@ class Frame:
 
     def rows(self, values: Floats) -> Floats:
         return (values - self.centre) / self.scale
+
+    def statistics(self, values: Floats) -> Floats:
+        return np.asarray(self.native.statistics(self.rows(values)))
+
+    def log_base(self, values: Floats) -> Floats:
+        logs = np.zeros(len(values)) if self.base is None else np.ravel(self.base(values))
+        return (
+            logs if self.support is None else np.where(self.support.contains(values), logs, -np.inf)
+        )
 
     def view(self, within: Set) -> Any:
         """The C++ set in these coordinates."""

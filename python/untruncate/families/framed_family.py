@@ -8,13 +8,14 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.families.base import Estimate, Family, Law, Settings
+from untruncate.families.base import Estimate, Family, Settings
+from untruncate.families.cells import CellUncertainty, mean_score_of_cells, total_log_density
 from untruncate.families.column import EVERYWHERE, Column, block_diagonal
 from untruncate.families.frame import Frame
 from untruncate.sample import Sample
 from untruncate.sets import Set
 from untruncate.solvers import PSGD
-from untruncate.uncertainty import DenseUncertainty
+from untruncate.uncertainty import DenseUncertainty, given_known, invert_information
 
 
 class FramedFamily(Family):
@@ -62,44 +63,18 @@ def estimate_at(
     cov = invert_information(weight * information)
     carried = frame.jacobian(theta, cov)
     if settings.mass is not None:
-        known = inside[0] - frame.native.mean_statistic(theta)
-        cov = cov - np.outer(cov @ known, cov @ known) / (known @ cov @ known)
+        cov = given_known(cov, inside[0] - frame.native.mean_statistic(theta))
     loglik = total_log_density(law, sample) - weight * log_mass
-    return Estimate(law, log_mass, loglik, DenseUncertainty(carried @ cov @ carried.T), share)
-
-
-def total_log_density(law: Law, sample: Sample) -> float:
-    """A rounded row has the mean density of its cell, by two Gauss points along each column."""
-
-    def log_density(rows: Floats) -> Floats:
-        middles = sample.grid.off_zero(rows) if sample.grid else rows
-        total = central = law._log_density(middles, sample.n_threads)
-        for j in np.flatnonzero(sample.grid.step):
-            points, sides = middles.copy(), []
-            for way in (-1, 1):
-                points[:, j] = rows[:, j] + way * sample.grid.step[j] / 12**0.5
-                sides.append(law._log_density(points, sample.n_threads))
-            total = total + np.logaddexp(*sides) - np.log(2) - np.nan_to_num(central)
-        return total[:, None]
-
-    return float(sample.moments_of(log_density).mean[0] * sample.moments.weight)
-
-
-def invert_information(information: Floats) -> Floats:
-    sizes = np.sqrt(information.diagonal())
-    if not sizes.all() or np.linalg.eigvalsh(information / np.outer(sizes, sizes))[0] < 1e-13:
-        raise EstimationError(
-            "some parameter cannot be identified: the set holds a combination of the family's "
-            "statistics constant, so the rows say nothing about it"
-        )
-    return np.linalg.inv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
+    exact = DenseUncertainty(carried @ cov @ carried.T)
+    uncertainty = CellUncertainty.if_wide(exact, law, aligned, sample, settings)
+    return Estimate(law, log_mass, loglik, uncertainty, share)
 
 
 def starting_point(frame: Frame, sample: Sample) -> Floats:
     """The fit that ignores truncation, or some member if there is none."""
     if frame.margin is None:
         with suppress(EstimationError):
-            return frame.native.match_moments(_statistic_moments(frame, sample).mean)
+            return frame.native.match_moments(sample.moments_of(frame.statistics).mean)
         assert frame.start is not None
         return frame.start
     parts = []
@@ -110,10 +85,6 @@ def starting_point(frame: Frame, sample: Sample) -> Floats:
         except EstimationError:
             parts.append(column.guess(frame.margin))
     return np.concatenate(parts)
-
-
-def _statistic_moments(frame: Frame, sample: Sample) -> Any:
-    return sample.moments_of(lambda rows: frame.native.statistics(frame.rows(rows)))
 
 
 def _fit_by_columns(frame: Frame, columns: list[Column], ranges: Any, aligned: Set) -> Estimate:
@@ -135,19 +106,11 @@ def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple
                 'mass, min_mass and solver="psgd" need an exponential family, which this one is not'
             )
         return fit_by_scoring(core.Groups(view), frame, sample, start, settings)
-    retarget = None
-    if sample.grid and frame.margin is not None:
-        columns = [Column.of(sample, frame, j) for j in range(sample.dim)]
-
-        def retarget(theta: Floats) -> Floats:
-            parts = zip(columns, np.split(theta, sample.dim), strict=True)
-            return np.concatenate([column.mean_score(frame.margin, own) for column, own in parts])
-
-        target = retarget(start)
-    else:
-        moments = _statistic_moments(frame, sample)
+    retarget = mean_score_of_cells(frame, sample)
+    if retarget is None or frame.margin is None:
+        moments = sample.moments_of(frame.statistics)
         invert_information(moments.cov)
-        target = moments.mean
+    target = moments.mean if retarget is None else retarget(start)
     if isinstance(settings.solver, PSGD):
         options = settings.solver.native(sample.effective_rows, settings.min_mass, settings.seed)
         options.retarget = retarget
@@ -166,8 +129,7 @@ def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple
 def fit_by_scoring(
     groups: Any, frame: Frame, sample: Sample, start: Floats, settings: Settings
 ) -> tuple[Floats, float]:
-    """Rounded values are taken at the middles of their cells."""
-    rows = frame.rows(sample.grid.off_zero(sample.rows))
     weights = np.empty(0) if sample.weights is None else sample.row_weights
+    rows, retarget = frame.rows(sample.rows), mean_score_of_cells(frame, sample)
     run = (sample.effective_rows, settings.seed, settings.n_threads)
-    return groups.fit(frame.native, rows, weights, start, *run)
+    return groups.fit(frame.native, rows, weights, retarget, start, *run)

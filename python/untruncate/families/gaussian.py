@@ -1,5 +1,6 @@
 """The Gaussian law and its family."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,9 @@ from untruncate.solvers import PSGD
 
 #: Points times dimensions that an integral may use at the default tolerance: about half a second.
 _INTEGRATION_WORK = 3e7
+
+#: From a mean and a covariance to another pair.
+Restate = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 class Gaussian(Law):
@@ -151,9 +155,13 @@ class GaussianFamily(Family):
     def wild_rows(self, sample: Sample, profile: Profile) -> Bools | None:
         return wild_rows(sample, profile)
 
-    def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
+    def fit_within(
+        self, sample: Sample, within: Set, settings: Settings, restate: Restate | None = None
+    ) -> Estimate:
+        """`restate` gives the rows' moments under a law, if they depend on it."""
         aligned, alignment = sample.grid.align(within, gaussian=True)
         options = _native_options(sample, settings, alignment)
+        options.restate = restate
         used, width = np.zeros(sample.dim, dtype=bool), 0.0
         if alignment > 0.99:
             require_three_cells(sample, aligned, settings)

@@ -9,16 +9,10 @@ from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Settings, empty_draws
+from untruncate.families.cells import CELL_ROWS, WIDE, count_draws
 from untruncate.rounding import Grid
 from untruncate.sample import Sample, transformed
 from untruncate.sets import Box, Set
-
-#: They give a correction, whose own noise is small beside the sampling error of a million rows.
-_ROWS = 8192
-#: In the rows' spread. Ignoring cells of this width takes 2% off the standard errors.
-_WIDE = 0.45
-#: So many draws give standard errors to about 1.5%; fewer do where there are many parameters.
-_DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
 
 
 def require_three_cells(sample: Sample, aligned: Set, settings: Settings) -> None:
@@ -40,11 +34,9 @@ def wide_cells(sample: Sample, used: Bools, width: float) -> tuple[Floats, Float
     """
     if width**4 * sample.effective_rows**0.5 < 8:
         return np.empty((0, sample.dim)), np.empty(0)
-    rows = sample.preview(_ROWS)
-    if not sample.grid.step[used].all():
-        return rows, np.full(len(rows), 1 / len(rows))
-    cells, which = replace(sample.grid, step=sample.grid.step * used).distinct_cells(rows)
-    return cells, np.bincount(which) / len(rows)
+    # The other columns do not enter, so each is one wide cell.
+    grid = replace(sample.grid, step=np.where(used, sample.grid.step, np.inf))
+    return grid.tally(sample.preview(CELL_ROWS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +51,7 @@ class CellInformation:
 
     @staticmethod
     def of(found: Any, grid: Grid, used: Bools, width: float) -> "CellInformation | None":
-        if width < _WIDE:
+        if width < WIDE:
             return None
         own = Grid(grid.step[used], grid.origin[used], grid.spread[used])
         return CellInformation(own, found.center[used], found.project[:, used], found.lift[used])
@@ -68,7 +60,7 @@ class CellInformation:
         """One row's, on the natural parameters of the C++ law `recorded` within the set `view`."""
         noise = (self.project * self.grid.variance) @ self.project.T
         size = len(noise) * (len(noise) + 3) // 2
-        draws = empty_draws(max(min(_DRAWS, _MOST_NUMBERS // size), 40 * size), len(noise))
+        draws = empty_draws(count_draws(size, size), len(noise))
         law = core.Gaussian(recorded.mean, recorded.cov - noise)
         law.sample(view, draws, settings.seed, settings.n_threads)
         exact = transformed(draws, np.zeros(len(noise)), self.lift.T) + self.center

@@ -9,19 +9,18 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Names, frozen
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings
+from untruncate.families.cells import CellUncertainty, total_log_density
 from untruncate.families.frame import Frame
-from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments, total_log_density
+from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments
 from untruncate.families.framed_law import integrate_in_frame, integration_work
 from untruncate.families.gaussian import Gaussian, GaussianFamily
+from untruncate.families.lognormal_cells import fit_logs_of_cells
 from untruncate.families.positive import require_positive, wild_positive_rows
 from untruncate.rounding import Grid
-from untruncate.sample import Moments, Sample
+from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread
 from untruncate.sets import Everything, Set
 from untruncate.sets.log_scale import logs_of
-
-#: Steps of EM for rounded rows. Each leaves the share of the information that rounding loses.
-_ROUNDING_STEPS = 4
 
 
 class LogNormal(Law):
@@ -129,15 +128,14 @@ class LogNormalFamily(Family):
         if sample.grid and sample.dim == 1:
             return fit_in_frame(self.frame(sample, aligned), sample, aligned, settings)
         logs = log_sample(sample)
-        estimate = self.of_logs.fit_within(logs, logs_of(aligned), settings)
-        for _ in range(_ROUNDING_STEPS if sample.grid else 0):
-            expected = _within_cells(sample, logs, estimate.law)
-            estimate = self.of_logs.fit_within(expected, logs_of(aligned), settings)
-        estimate = from_logs(estimate, logs)
         if not sample.grid:
-            return estimate
+            return from_logs(self.of_logs.fit_within(logs, logs_of(aligned), settings), logs)
+        estimate = from_logs(fit_logs_of_cells(sample, logs, logs_of(aligned), settings), logs)
         loglik = total_log_density(estimate.law, sample) - logs.moments.weight * estimate.log_mass
-        return dataclasses.replace(estimate, loglik=loglik)
+        errors = CellUncertainty.if_wide(
+            estimate.uncertainty, estimate.law, aligned, sample, settings
+        )
+        return dataclasses.replace(estimate, loglik=loglik, uncertainty=errors)
 
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
@@ -165,19 +163,3 @@ def _line(unit: Floats) -> Frame:
         return LogNormal(np.log(unit) - theta[0] / (2 * theta[1]), -0.5 / theta[1])
 
     return Frame(core.Product(core.Normal(logarithmic=True), 1), np.zeros(1), unit, law)
-
-
-def _within_cells(sample: Sample, logs: Sample, law: Law) -> Sample:
-    """The E step for rounded rows: each log's moments in its cell, given the row's other logs."""
-    precision, values = np.linalg.inv(law.cov), logs.values.copy()
-    blur = np.zeros(sample.dim)
-    for j in np.flatnonzero(sample.grid.step):
-        sd, half = precision[j, j] ** -0.5, sample.grid.step[j] / 2
-        centres = values[:, j] - (values - law.mean) @ precision[j] * sd**2
-        with np.errstate(divide="ignore"):
-            ends = [np.log(np.maximum(sample.rows[:, j] + end, 0)) for end in (-half, half)]
-        _, means, variances = core.normal_rows(*(((end - centres) / sd)[:, None] for end in ends))
-        values[:, j] = centres + sd * means
-        blur[j] = sd**2 * np.average(variances, weights=logs.weights)
-    moments = Moments.of(values, logs.weights)
-    return logs.with_moments(moments._replace(cov=moments.cov + np.diag(blur)))

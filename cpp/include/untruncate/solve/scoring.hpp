@@ -86,7 +86,9 @@ struct ScoringFit {
 
 /// Fisher scoring on clouds with a fixed seed, for the fits that `fit_by_reweighting` cannot reduce
 /// to one statistic and one set: sets that differ by row, and families that are not exponential.
-inline ScoringFit fit_by_scoring(const Family& family, const Rows& rows, const ConstArray& weights,
+/// `rows_score` gives the rows' mean score at a theta.
+inline ScoringFit fit_by_scoring(const Family& family,
+                                 const std::function<Vector(const Vector& theta)>& rows_score,
                                  const std::vector<Group>& groups, Vector theta,
                                  double effective_rows, Seed seed,
                                  const Execution& execution = Execution()) {
@@ -97,7 +99,7 @@ inline ScoringFit fit_by_scoring(const Family& family, const Rows& rows, const C
   const auto excess = [&](const Vector& at) {
     if (!family.admits(at)) return ScoreMoments();
     last = group_moments(family, at, groups, budget, seed, execution).pooled;
-    last.mean -= mean_score(family, at, rows, weights, execution);
+    last.mean -= rows_score(at);
     return last;
   };
   theta = solve_moments(excess, Vector::Zero(p), theta, std::max(0.01, sampling_variance));

@@ -130,7 +130,7 @@ class FamilySpace(Space):
         self._plain = frame.native.match_moments(mean)
 
     def mean_statistic(self, rows: Floats, dim: int) -> Floats:
-        return np.asarray(self._frame.native.statistics(self._frame.rows(rows)).mean(axis=0))
+        return self._frame.statistics(rows).mean(axis=0)
 
     def plain_theta(self, dim: int) -> Floats:
         return self._plain

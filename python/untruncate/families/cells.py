@@ -1,0 +1,142 @@
+"""The likelihood of rounded rows under any law: that of their cells."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+from untruncate.errors import EstimationError
+from untruncate.families.base import Law, Settings, empty_draws
+from untruncate.families.column import Column
+from untruncate.families.frame import Frame
+from untruncate.rounding import Grid
+from untruncate.sample import Moments, Sample
+from untruncate.sets import Set
+from untruncate.uncertainty import Uncertainty, given_known, invert_information
+
+#: In standard deviations of the rows. Ignoring cells this wide takes 2% off the standard errors.
+WIDE = 0.45
+#: They give a correction, whose own noise is small beside the sampling error of a million rows.
+CELL_ROWS = 8192
+#: So many draws give standard errors to about 1.5%; fewer do where each costs more.
+_DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
+_FEW_COLUMNS = 3
+
+
+def count_draws(n_params: int, numbers_each: int) -> int:
+    """Enough for an information matrix."""
+    return max(min(_DRAWS, _MOST_NUMBERS // numbers_each), 40 * n_params)
+
+
+def _across(rows: Floats, grid: Grid, column: int, places: Floats) -> Iterator[Floats]:
+    """The rows at each of some places across their cells, from -1 to 1."""
+    for place in places:
+        points = grid.off_zero(rows)
+        points[:, column] = rows[:, column] + place * grid.step[column] / 2
+        yield points
+
+
+def _log_mean_density(law: Law, rows: Floats, grid: Grid, nodes: int, n_threads: int) -> Floats:
+    """By so many Gauss points along each rounded column in turn."""
+    places, weights = np.polynomial.legendre.leggauss(nodes)
+    total = central = law._log_density(grid.off_zero(rows) if grid else rows, n_threads)
+    for j in np.flatnonzero(grid.step).tolist():
+        logs = [law._log_density(points, n_threads) for points in _across(rows, grid, j, places)]
+        along = np.logaddexp.reduce(logs + np.log(weights / 2)[:, None], axis=0)
+        total = total + along - np.nan_to_num(central)
+    return total
+
+
+def total_log_density(law: Law, sample: Sample) -> float:
+    """A rounded row has the mean density of its cell."""
+    logs = sample.moments_of(
+        lambda rows: _log_mean_density(law, rows, sample.grid, 2, sample.n_threads)[:, None]
+    )
+    return float(logs.mean[0] * sample.moments.weight)
+
+
+def mean_score_of_cells(frame: Frame, sample: Sample) -> Callable[[Floats], Floats] | None:
+    """The E step: the rows' mean score, given theta and their cells. None for exact rows."""
+    if not sample.grid:
+        return None
+    if frame.margin is not None:
+        columns = [Column.of(sample, frame, j) for j in range(sample.dim)]
+
+        def by_columns(theta: Floats) -> Floats:
+            parts = zip(columns, np.split(theta, sample.dim), strict=True)
+            return np.concatenate([column.mean_score(frame.margin, own) for column, own in parts])
+
+        return by_columns
+    middle = sample.moments_of(frame.statistics).mean
+    cells, shares = sample.grid.tally(sample.preview(CELL_ROWS))
+    own, pairs = frame.statistics(cells), []
+    for j in np.flatnonzero(sample.grid.step).tolist():
+        points = list(_across(cells, sample.grid, j, np.array([-1, 1]) / 3**0.5))
+        bases = [frame.log_base(side) for side in points]
+        # A point outside the support gets no weight, and may have no statistic.
+        below, above = (
+            frame.statistics(np.where(np.isfinite(base)[:, None], side, cells))
+            for side, base in zip(points, bases, strict=True)
+        )
+        middle = middle + shares @ ((below + above) / 2 - own)
+        pairs.append(((above - below) / 2, np.subtract(*np.maximum(bases[::-1], -1e300)) / 2))
+
+    def by_pairs(theta: Floats) -> Floats:
+        return middle + sum(shares * np.tanh(half @ theta + lean) @ half for half, lean in pairs)
+
+    return by_pairs
+
+
+@dataclass(frozen=True, eq=False)
+class CellUncertainty(Uncertainty):
+    """From the information in rounded draws: a few cells say less about a curve than values do."""
+
+    law: Law
+    aligned: Set
+    grid: Grid
+    rows: float
+    settings: Settings
+    #: For exact rows, in case the set is too small to draw from.
+    exact: Uncertainty
+
+    @staticmethod
+    def if_wide(
+        exact: Uncertainty, law: Law, aligned: Set, sample: Sample, settings: Settings
+    ) -> Uncertainty:
+        if not sample.grid or sample.relative_steps().max() < WIDE:
+            return exact
+        return CellUncertainty(law, aligned, sample.grid, sample.moments.weight, settings, exact)
+
+    def variances(self) -> Floats:
+        return self._cov.diagonal()
+
+    def block(self, indices: Ints) -> Floats:
+        return self._cov[np.ix_(indices, indices)]
+
+    @cached_property
+    def _cov(self) -> Floats:
+        law, settings, size = self.law, self.settings, len(self.law.parameters())
+        # Merged cells are few, and can afford the points that a steep one next to zero needs.
+        merged = law.dim <= _FEW_COLUMNS and self.grid.step.all()
+        nodes, work = (8, size) if merged else (4, 8 * size * law.dim)
+        draws = empty_draws(count_draws(size, work), law.dim)
+        try:
+            law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
+        except EstimationError:
+            return self.exact.matrix()
+        cells, shares = self.grid.tally(self.grid.round(draws))
+        with np.errstate(invalid="ignore"):
+            scores = law._differences(
+                lambda near: _log_mean_density(near, cells, self.grid, nodes, 1)
+            ).T
+        possible = np.isfinite(scores).all(axis=1)
+        cov = invert_information(self.rows * Moments.of(scores[possible], shares[possible]).cov)
+        if settings.mass is None:
+            return cov
+        return given_known(cov, law.log_mass_gradient(self.aligned, settings.seed))
+
+    def __getstate__(self) -> dict[str, object]:
+        # An oracle may not survive pickling, so use it while it is here.
+        return {**self.__dict__, **({"_cov": self._cov} if self.aligned.opaque else {})}
