@@ -106,7 +106,7 @@ def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple
                 'mass, min_mass and solver="psgd" need an exponential family, which this one is not'
             )
         return fit_by_scoring(core.Groups(view), frame, sample, start, settings)
-    retarget = mean_score_of_cells(frame, sample)
+    retarget: Any = mean_score_of_cells(frame, sample)
     if retarget is None or frame.margin is None:
         moments = sample.moments_of(frame.statistics)
         invert_information(moments.cov)

@@ -22,6 +22,7 @@ from untruncate.learners.rounded_edges import THINNED
 from untruncate.learners.scales import short_scales
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Polytope, Set
+from untruncate.sets.log_scale import OnLogScale
 
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
 _MOST_ROWS = 20_000
@@ -59,6 +60,8 @@ def with_blurred_faces(
     search, used = FaceSearch(contest, settings.seed), contest.within(learned.fitted_in)
     # A box's ramps are its outer cells, which were judged already.
     model = search.placed(normals, offsets) if isinstance(found, Polytope) else None
+    if isinstance(found, OnLogScale):  # Flat faces look curved there, and take more numbers.
+        model = search.grown(contest.plain, min(learned.n_params // sample.dim, most_faces))
     cut_first = model is not None and model.loglik > _loglik_if_sharp(contest, found) + _CLEAR
     if not cut_first and (all_found or not search.finds_rows_lacking(used)):
         return learned

@@ -11,6 +11,7 @@ from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Law, Settings
 from untruncate.goodness import as_recorded, recorded_draws
 from untruncate.learners.faces import Layers
+from untruncate.learners.partial_layers import net_shortfall
 from untruncate.sample import Sample
 from untruncate.sets import Box, Halfspace, Set
 
@@ -20,8 +21,6 @@ _FEWEST_DRAWS, _DRAWS_PER_ROW, _MOST_ROWS = 10_000, 4, 100_000
 #: The scores of a law with more parameters are too dear to compute for every draw.
 _MOST_SCORES = 70
 _QUICK_COLUMNS = 5
-#: The share of its rows that a layer lacks, as a root mean square before any are counted.
-_TYPICAL_SHORTFALL = 0.4
 
 
 class Count(NamedTuple):
@@ -32,10 +31,6 @@ class Count(NamedTuple):
     stderr: float
     #: Whether it is fuller at one end, as when the face is askew.
     lopsided: bool
-
-
-#: Of a layer whose count any fit would match.
-_SILENT = Count(0.0, 1e3, lopsided=False)
 
 
 def count_layers(
@@ -62,24 +57,18 @@ def count_layers(
         # The fit absorbs part of a shortfall. What is left of the layer's indicator shows the rest.
         slopes = np.linalg.lstsq(terms[:_FEWEST_DRAWS], drawn[at, :_FEWEST_DRAWS])[0]
         rests.append(np.append(drawn[at], seen[at]) - terms @ slopes)
-    deficits = [rest[:size].mean() - rest[size:].mean() for rest in rests]
-    variance, counts = 1 / size + 1 / len(rows), {}
+    of_draws, of_rows = np.hsplit(np.array(rests), [size])
+    deficits, variance = of_draws.mean(axis=1) - of_rows.mean(axis=1), 1 / size + 1 / len(rows)
     if exact is not None:
-        deficits, variance = list(exact), 1 / inside.moments.rows
+        deficits, variance = exact, 1 / inside.moments.rows
+    counts = {}
     for at, face in enumerate(faces.tolist()):
-        left, deficit = rests[at][:size].var(), deficits[at]
-        for other in np.flatnonzero(layers.opposite(face)[faces]):
-            # Two thin layers at the ends of a few cells pass for a narrower law.
-            (_, shared), (_, own) = np.cov(rests[at][:size], rests[other][:size], bias=True)
-            pull = shared / (own + variance / _TYPICAL_SHORTFALL**2)
-            left, deficit = left - pull * shared, deficit - pull * deficits[other]
-        if not left > 1e-9:
-            counts[face] = _SILENT
-            continue
+        pair = np.append(at, np.flatnonzero(layers.opposite(face)[faces]))
+        shortfall = net_shortfall(deficits[pair], np.atleast_2d(np.cov(of_draws[pair])), variance)
         lopsided = layers.normals is not None and _apart(
             rows[seen[at]], draws[drawn[at]], layers.drift(draws[:_FEWEST_DRAWS], face)
         )
-        counts[face] = Count(deficit / left, np.sqrt(variance / left), lopsided)
+        counts[face] = Count(*shortfall, lopsided)
     return counts
 
 

@@ -18,6 +18,8 @@ FIRST, NEXT = 1 / 3, 0.7
 _CLEARLY_SHORT = 2.5
 #: The chance to assume for intervals, which must also hold for those whose layer was cut through.
 _WARY = 0.85
+#: The share of its rows that a layer lacks, as a root mean square before any are counted.
+_TYPICAL_SHORTFALL = 0.4
 
 
 class Doubt(NamedTuple):
@@ -33,6 +35,20 @@ class Doubt(NamedTuple):
 class Verdict(NamedTuple):
     left_out: bool
     doubt: Doubt
+
+
+def net_shortfall(deficits: Floats, cov: Floats, variance: float) -> tuple[float, float]:
+    """The share that the first of some layers lacks, and its standard error.
+
+    Each has a deficit per row, net of what the fit absorbs, with covariance `cov * variance`. Two
+    thin layers that face each other across a few cells pass for a narrower law, so the others
+    absorb as well, as far as they plausibly can.
+    """
+    others = cov[1:, 1:] + variance / _TYPICAL_SHORTFALL**2 * np.eye(len(cov) - 1)
+    pulls = np.linalg.solve(others, cov[0, 1:])
+    if not (left := cov[0, 0] - pulls @ cov[0, 1:]) > 1e-9:
+        return 0.0, 1e3  # Any fit would match its count.
+    return float((deficits[0] - pulls @ deficits[1:]) / left), float(np.sqrt(variance / left))
 
 
 def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.0) -> Verdict:

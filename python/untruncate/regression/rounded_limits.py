@@ -8,7 +8,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate.errors import EstimationError
-from untruncate.learners.partial_layers import FIRST, Doubt, Verdict, judge_layer
+from untruncate.learners.partial_layers import FIRST, Verdict, judge_layer, net_shortfall
 from untruncate.regression.edges import (
     Edge,
     inside,
@@ -42,16 +42,20 @@ def _exposure(edge: Edge, rows: Rows) -> Floats:
 
 def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) -> Verdict:
     """Whether one edge's outermost cells lack rows. All of `rows` lie inside the edges."""
-    edge, others, depth = edges[number], [*edges[:number], *edges[number + 1 :]], LAYER * rows.step
-    lacking = chances_within(depth, edge, others, rows, model) - (edge.depth(rows) < depth)
-    lacking, some = lacking * _exposure(edge, rows), spread_rows(len(rows), _SEARCH_ROWS)
+    depth, some = LAYER * rows.step, spread_rows(len(rows), _SEARCH_ROWS)
+
+    def lacking(edge: Edge) -> Floats:
+        others = [other for other in edges if other is not edge]
+        chances = chances_within(depth, edge, others, rows, model)
+        return (chances - (edge.depth(rows) < depth)) * _exposure(edge, rows)
+
+    facing = [other for other in edges if other.side != edges[number].side]
+    deficits, few = np.column_stack([*map(lacking, [edges[number], *facing])]), rows.take(some)
     # The fit absorbs part of a shortfall: what is left of the layer's variance shows how much.
-    few = rows.take(some)
     scores = few.limited(*limits_of(tuple(edges), few)).scores(model)
-    rest = lacking[some] - scores @ np.linalg.lstsq(scores, lacking[some])[0]
-    if not (left := len(rows) * np.mean(rest**2)) > 1e-6:
-        return Verdict(left_out=False, doubt=Doubt(0, 0, 0))
-    return judge_layer(lacking.sum() / left, left**-0.5, FIRST)
+    rest = deficits[some] - scores @ np.linalg.lstsq(scores, deficits[some])[0]
+    cov = rest.T @ rest / len(rest)
+    return judge_layer(*net_shortfall(deficits.mean(axis=0), cov, 1 / len(rows)), FIRST)
 
 
 def doubt_covariance(doubts: Sequence[tuple[Edge, float]], rows: Rows, model: Model) -> Floats:
