@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from untruncate import families, learners
 from untruncate._native import get_cmake_dir, get_include
-from untruncate.errors import CensoringWarning, EstimationError, MisfitWarning, UntruncateWarning
+from untruncate.errors import (
+    CensoringWarning,
+    EstimationError,
+    MisfitWarning,
+    RoundingWarning,
+    UntruncateWarning,
+)
 from untruncate.estimation import fit
 from untruncate.expansion import monomial_exponents, monomials
 from untruncate.families import (
@@ -78,6 +84,7 @@ __all__ = [
     "PolynomialSet",
     "Polytope",
     "Regression",
+    "RoundingWarning",
     "Set",
     "Truncated",
     "UntruncateWarning",

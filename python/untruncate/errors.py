@@ -15,3 +15,7 @@ class MisfitWarning(UntruncateWarning):
 
 class CensoringWarning(UntruncateWarning):
     """Rows pile up at a limit: values beyond it were replaced, not dropped."""
+
+
+class RoundingWarning(UntruncateWarning):
+    """So few cells lie between two learned edges that the answer rests on where those were."""

@@ -10,7 +10,7 @@ from untruncate._arrays import frozen
 from untruncate._data import Table
 from untruncate._options import RandomState, fraction, one_of, resolve_seed, resolve_threads
 from untruncate.chunked import Chunks, is_chunked
-from untruncate.errors import CensoringWarning, MisfitWarning
+from untruncate.errors import CensoringWarning, MisfitWarning, RoundingWarning
 from untruncate.estimation.censoring import around_piles
 from untruncate.estimation.in_chunks import extend_to_chunks, require_chunkable
 from untruncate.estimation.per_row import fit_between
@@ -20,7 +20,7 @@ from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.learners.published import split_in_three
-from untruncate.learners.rounded_edges import with_coarseness_noted
+from untruncate.learners.rounded_edges import narrowness, with_coarseness_noted
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
 from untruncate.screening import Profile, pile_ups, read_sample
@@ -165,6 +165,9 @@ class _Job:
         found = self._find_set(
             training if uncensored is None else training.within(uncensored), settings
         )
+        for note in narrowness(found, sample):
+            warnings.warn(note, RoundingWarning, stacklevel=3)
+            notes.append(note)
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None
             sample, found = extend_to_chunks(

@@ -1,6 +1,7 @@
 """Running a learner in the way that suits the family."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,16 @@ def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settin
     if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
         return found
     most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
-    sceptical = isinstance(learner, AutoLearner)
-    return with_blurred_faces(found, sample, family, settings, most_faces=most, sceptical=sceptical)
+    options: dict[str, Any] = {"most_faces": most, "sceptical": isinstance(learner, AutoLearner)}
+    better = with_blurred_faces(found, sample, family, settings, **options)
+    if (
+        better.n_params == found.n_params
+        or better.n_params <= sample.dim
+        or isinstance(family, GaussianFamily)
+    ):
+        return better
+    # The first look tilted a law that was far off, which is inexact in cells near zero.
+    return with_blurred_faces(better, sample, family, settings, **options)
 
 
 def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:

@@ -20,6 +20,8 @@ _CLEARLY_SHORT = 2.5
 _WARY = 0.85
 #: The share of its rows that a layer lacks, as a root mean square before any are counted.
 _TYPICAL_SHORTFALL = 0.4
+#: Between two edges, so few cells look Gaussian whether or not the outer ones are full.
+_FEW_CELLS = 5
 
 
 class Doubt(NamedTuple):
@@ -69,3 +71,13 @@ def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.
     likely = trust * shortfall + (1 - trust) * most / 2
     doubt = Doubt(mean(shares**2, _WARY) ** 0.5, likely, stderr * trust**0.5)
     return Verdict(bool(left_out), doubt)
+
+
+def too_few_cells(name: str, cells: float) -> tuple[str, ...]:
+    """A caution, if so many cells lie between two learned edges whose outer layers are in doubt."""
+    text = (
+        f"Only about {cells:.0f} cells of {name!r} lie between the learned edges. If those were "
+        "applied before rounding, the rows cannot show it, and the answer may be further off than "
+        "its intervals say. Give the limits if they are known."
+    )
+    return (text,) * bool(cells < _FEW_CELLS + 0.5)

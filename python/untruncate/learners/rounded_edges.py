@@ -9,7 +9,7 @@ from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
 from untruncate.learners.faces import Layers
 from untruncate.learners.layer_counts import count_layers
-from untruncate.learners.partial_layers import FIRST, NEXT, Doubt, judge_layer
+from untruncate.learners.partial_layers import FIRST, NEXT, Doubt, judge_layer, too_few_cells
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Set
 
@@ -18,8 +18,6 @@ _MOST_ROUNDS = 6
 _BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
-#: Between two faces, so few cells look Gaussian whether or not the outer ones are full.
-_FEW_CELLS = 5
 THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
@@ -69,21 +67,23 @@ def settle_rounded_edges(
 
 
 def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:
-    if not sample.grid:
+    if not sample.grid or (steps := sample.relative_steps()).max() <= _WIDEST_STEP:
         return learned
-    steps = sample.relative_steps()
-    too_wide = steps > _WIDEST_STEP
-    if isinstance(box := learned.survival_set, Box):
-        too_wide |= np.ptp(box.limits(sample.dim), axis=0) < (_FEW_CELLS + 0.5) * sample.grid.step
-    if not too_wide.any():
-        return learned
-    j = np.argmax(steps * too_wide)
     note = (
-        f"The cells of {sample.names[j]!r} are {steps[j]:.1f} standard deviations "
+        f"The cells of {sample.names[steps.argmax()]!r} are {steps.max():.1f} standard deviations "
         "wide, given the other columns. That is too coarse to place an edge with confidence, and "
         "the standard errors do not show it. Give the set if it is known."
     )
     return replace(learned, notes=(*learned.notes, note))
+
+
+def narrowness(learned: LearnedSet, sample: Sample) -> tuple[str, ...]:
+    """A caution about the narrowest side of a box whose outer cells are in doubt, if due."""
+    if not (learned.doubtful_layers and isinstance(box := learned.survival_set, Box)):
+        return ()
+    with np.errstate(divide="ignore"):
+        cells = np.ptp(box.limits(sample.dim), axis=0) / sample.grid.step
+    return too_few_cells(sample.names[cells.argmin()], cells.min())
 
 
 def _to_the_foot(within: Set, sample: Sample) -> Set:

@@ -9,7 +9,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, frozen
 from untruncate._options import RandomState, one_of, resolve_seed, resolve_threads
-from untruncate.errors import CensoringWarning, MisfitWarning
+from untruncate.errors import CensoringWarning, MisfitWarning, RoundingWarning
 from untruncate.estimation.rule import resolve_rule
 from untruncate.families import Settings
 from untruncate.learners import AutoLearner, Learner
@@ -111,6 +111,8 @@ def regress(
     judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
+    for caution in (cautions := outcome.cautions):
+        warnings.warn(caution, RoundingWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
     strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
     if chunks is not None:
@@ -135,7 +137,7 @@ def regress(
         resolution=rows.step,
         check=judgement.check,
         notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
-        + tuple(map(str, piles)),
+        + (*map(str, piles), *cautions),
         _origin=float(rows.response[0]),
         _by_row=by_row or None,
         _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),

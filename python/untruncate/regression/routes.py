@@ -18,6 +18,7 @@ from untruncate.learners import (
     PolynomialLearner,
     PolytopeLearner,
 )
+from untruncate.learners.partial_layers import too_few_cells
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
 from untruncate.regression.edge_evidence import working_rows
@@ -66,6 +67,8 @@ class Outcome:
     #: The rows that were fitted, with their limits.
     data: Data
     strays: Ints
+    #: About edges that the rounding leaves in too much doubt.
+    cautions: tuple[str, ...] = ()
 
     def check(self, seed: int, **options: Any) -> FitCheck:
         rows, data = self.data.rows, self.data
@@ -166,6 +169,8 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     cov, fitted = factor * outcome.solution.cov, outcome.data.rows
     if doubts:
         cov += doubt_covariance(doubts, fitted, outcome.solution.model(fitted))
+        cells = np.median(np.ravel(fitted.upper - fitted.lower)) / rows.step
+        outcome = replace(outcome, cautions=too_few_cells(data.terms.response, cells))
     solution = replace(outcome.solution, n_rows=n_rows, cov=cov)
     return replace(outcome, solution=solution, strays=data.positions[~survivors])
 

@@ -1,0 +1,151 @@
+"""Known sets on wide cells, against the exact chances of those cells."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import untruncate as ut
+from untruncate.families import CustomFamily, PolynomialFamily
+
+ROWS = 200_000
+
+
+def gaussian_chances(values, ends):
+    """Of each cell of a grid in two columns, by quadrature along the first."""
+    *mean, first, shared, second = values
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    ends = np.clip(ends, mean[0] - 9 * first**0.5, None)
+    half = np.diff(ends)[:, None] / 2
+    x = ends[:-1, None] + half * (nodes + 1)
+    centres, sd = mean[1] + shared / first * (x - mean[0]), (second - shared**2 / first) ** 0.5
+    given = np.diff(stats.norm.cdf(ends, centres[..., None], sd))
+    return np.einsum("in,inj->ij", half * weights * stats.norm.pdf(x, mean[0], first**0.5), given)
+
+
+def lognormal_chances(values, ends):
+    return gaussian_chances(values, np.log(np.maximum(ends, 1e-300)))
+
+
+def product_chances(margin):
+    def chances(values, ends):
+        return np.outer(*(np.diff(margin(*own).cdf(ends)) for own in np.reshape(values, (2, 2)).T))
+
+    return chances
+
+
+def exact_errors(chances, truth):
+    """Standard errors from the Fisher information of `ROWS` rows in cells with these chances."""
+    slopes = [(chances(truth + h) - chances(truth - h)) / 2e-5 for h in 1e-5 * np.eye(len(truth))]
+    return np.linalg.inv(ROWS * (slopes / chances(truth)) @ np.transpose(slopes)).diagonal() ** 0.5
+
+
+def expected_table(table, truth, step, within):
+    """Cells, their expected counts, and a function that gives their chances in the set."""
+    middles = step * np.arange(-8, 30)
+    cells = np.stack(np.meshgrid(middles, middles, indexing="ij"), axis=-1).reshape(-1, 2)
+    ends = np.append(middles - step / 2, middles[-1] + step / 2)
+    kept = within.contains(cells) & (table(truth, ends).ravel() > 1e-9)
+
+    def chances(values):
+        own = table(values, ends).ravel()[kept]
+        return own / own.sum()
+
+    return cells[kept], np.round(ROWS * chances(truth)), chances
+
+
+@pytest.mark.parametrize(
+    ("step", "edge", "cells"),
+    [(0.4, 2, 30), (0.8, 1, 15), (0.8, 2, 15), (1, 1, 12), (1.3, 0, 9), (0.4, 0, 3), (0.8, 1.2, 3)],
+)
+def test_one_steep_gaussian_column(step, edge, cells):
+    ends = edge + step * np.arange(cells + 1)
+    middles, truth = ends[1:] - step / 2, np.array([0.0, 1.0])
+
+    def chances(values):
+        own = -np.diff(stats.norm.sf(ends, values[0], values[1] ** 0.5))
+        return own / own.sum()
+
+    # So many rows make whole counts exact. Errors are judged as for `ROWS` of them.
+    counts, errors = np.round(1e4 * ROWS * chances(truth)), exact_errors(chances, truth)
+    box = ut.Box(middles[0], middles[-1])
+    fit = ut.fit(middles, freq_weights=counts, within=box, resolution=step, check=False)
+    # The correction rests on 8,192 rows. Normal errors of rounding gave up to 3,000 of these.
+    assert (np.abs(fit.params - truth) < 0.2 * errors).all()
+    # The information is right to leading order in the step. That of exact values gave half.
+    assert 100 * fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+    exact = chances(truth) @ np.log(chances(truth) / step)
+    assert fit.loglik / counts.sum() == pytest.approx(exact, abs=1e-4)
+
+
+CASES = {
+    "gaussian": (gaussian_chances, [1, 1, 0.25, 0.1, 0.25]),
+    "lognormal": (lognormal_chances, [0, 0, 0.25, 0.1, 0.25]),
+    "gamma": (product_chances(lambda a, rate: stats.gamma(a, scale=1 / rate)), [3, 4, 3, 4]),
+    "weibull": (product_chances(lambda k, scale: stats.weibull_min(k, scale=scale)), [2, 2, 1, 1]),
+}
+SETS = {
+    "box": ut.Box([0.59, 0.29], [1.81, np.inf]),
+    "halfspace": ut.Halfspace([-1, -0.45], -1.55),
+    "wedge": ut.Polytope([[1, -0.13], [-1, 0.31]], [0.45, -0.97]),
+}
+
+
+@pytest.mark.parametrize("shape", SETS)
+@pytest.mark.parametrize("family", CASES)
+def test_two_columns_of_any_family(family, shape):
+    table, truth = CASES[family][0], np.array(CASES[family][1], dtype=float)
+    cells, counts, chances = expected_table(table, truth, 0.3, SETS[shape])
+    fit = ut.fit(
+        cells, freq_weights=counts, within=SETS[shape], family=family, resolution=0.3, check=False
+    )
+    errors = exact_errors(chances, truth)
+    # What is left is Monte Carlo error, which is aimed at under 0.15 of these.
+    assert (np.abs(fit.params - truth) < 0.5 * errors).all()
+    # The draws behind the information leave 2% or 3%; that of exact values gave up to 30% less.
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+
+
+def quadratics(rows):
+    return np.column_stack([rows, rows**2, rows.prod(axis=1)])
+
+
+def draw_quadratic(theta, n, rng):
+    cov = np.linalg.inv(-np.array([[2 * theta[2], theta[4]], [theta[4], 2 * theta[3]]]))
+    return rng.multivariate_normal(cov @ theta[:2], cov, n)
+
+
+def admits_quadratic(theta):
+    return theta[2] < 0 and 4 * theta[2] * theta[3] > theta[4] ** 2
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        PolynomialFamily(2),
+        CustomFamily(quadratics, draw_quadratic, [4, 4, -2, -2, 0], admits=admits_quadratic),
+    ],
+)
+def test_families_without_columns_of_their_own(family):
+    truth, within = np.array(CASES["gaussian"][1]), ut.Box([0.89, -np.inf])
+    cells, counts, _ = expected_table(gaussian_chances, truth, 0.3, within)
+    fit = ut.fit(cells, freq_weights=counts, within=within, family=family, check=False)
+    # Three standard errors. Taken at the middles of their cells, the rows gave 0.03 or more.
+    assert fit.mean == pytest.approx(truth[:2], abs=0.012)
+    assert fit.cov[np.triu_indices(2)] == pytest.approx(truth[2:], abs=0.006)
+
+
+def test_two_cells_between_limits_cannot_give_a_mean_and_a_variance():
+    rows, box = np.repeat([0.0, 0.4], [5200, 4800]), ut.Box(0, 0.4)
+    with pytest.raises(ut.EstimationError, match="under three cells of column 'x'"):
+        ut.fit(rows, within=box, resolution=0.4)
+    held = ut.fit(rows, within=box, resolution=0.4, cov=1.0, check=False)
+    chances = np.diff(stats.norm.cdf([-0.2, 0.2, 0.6], held.mean[0]))
+    assert chances / chances.sum() == pytest.approx([0.52, 0.48], abs=1e-4)
+
+
+def test_a_pickled_fit_keeps_the_errors_of_its_cells():
+    rows = np.round(ut.Gamma([3, 4], [3, 4]).sample(4000, rng=0) / 0.3) * 0.3
+    fit = ut.fit(rows, within=SETS["halfspace"], family="gamma", outside="drop")
+    assert pickle.loads(pickle.dumps(fit)).stderr.equals(fit.stderr)
