@@ -22,7 +22,7 @@ WIDE = 0.45
 CELL_ROWS = 8192
 #: So many draws give standard errors to about 1.5%; fewer do where each costs more.
 _DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
-_FEW_COLUMNS = 3
+_MERGED_COLUMNS, _FEW_COLUMNS, _MOST_PARAMS = 3, 6, 600
 
 
 def count_draws(n_params: int, numbers_each: int) -> int:
@@ -47,6 +47,13 @@ def _log_mean_density(law: Law, rows: Floats, grid: Grid, nodes: int, n_threads:
         along = np.logaddexp.reduce(logs + np.log(weights / 2)[:, None], axis=0)
         total = total + along - np.nan_to_num(central)
     return total
+
+
+def _cell_scores(law: Law, cells: Floats, grid: Grid, nodes: int) -> Floats:
+    """With no `nodes`, those of the cells' middles, which are right to leading order."""
+    if not nodes:
+        return law.scores(grid.off_zero(cells))
+    return law._differences(lambda near: _log_mean_density(near, cells, grid, nodes, 1)).T
 
 
 def total_log_density(law: Law, sample: Sample) -> float:
@@ -105,7 +112,8 @@ class CellUncertainty(Uncertainty):
     def if_wide(
         exact: Uncertainty, law: Law, aligned: Set, sample: Sample, settings: Settings
     ) -> Uncertainty:
-        if not sample.grid or sample.relative_steps().max() < WIDE:
+        too_large = len(law.parameters()) > _MOST_PARAMS
+        if not sample.grid or too_large or sample.relative_steps().max() < WIDE:
             return exact
         return CellUncertainty(law, aligned, sample.grid, sample.moments.weight, settings, exact)
 
@@ -119,18 +127,17 @@ class CellUncertainty(Uncertainty):
     def _cov(self) -> Floats:
         law, settings, size = self.law, self.settings, len(self.law.parameters())
         # Merged cells are few, and can afford the points that a steep one next to zero needs.
-        merged = law.dim <= _FEW_COLUMNS and self.grid.step.all()
-        nodes, work = (8, size) if merged else (4, 8 * size * law.dim)
-        draws = empty_draws(count_draws(size, work), law.dim)
+        merged = law.dim <= _MERGED_COLUMNS and self.grid.step.all()
+        nodes = 8 if merged else 4 * (law.dim <= _FEW_COLUMNS)
+        cost = size if merged or not nodes else 2 * nodes * size * law.dim
+        draws = empty_draws(count_draws(size, cost), law.dim)
         try:
             law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
         except EstimationError:
             return self.exact.matrix()
         cells, shares = self.grid.tally(self.grid.round(draws))
         with np.errstate(invalid="ignore"):
-            scores = law._differences(
-                lambda near: _log_mean_density(near, cells, self.grid, nodes, 1)
-            ).T
+            scores = _cell_scores(law, cells, self.grid, nodes)
         possible = np.isfinite(scores).all(axis=1)
         cov = invert_information(self.rows * Moments.of(scores[possible], shares[possible]).cov)
         if settings.mass is None:

@@ -12,7 +12,9 @@ from untruncate.sample import Moments, Sample
 from untruncate.sets import Set
 
 #: Each takes the E step on all the rows. Between them, a few rows stand in for the rest.
-_ROUNDS, _FEW_ROWS = 3, 1024
+_MOST_ROUNDS, _FEW_ROWS = 8, 1024
+#: In standard errors of the rows' moments.
+_SETTLED = 0.05
 
 
 def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Settings) -> Estimate:
@@ -25,12 +27,17 @@ def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Setti
     if sample.relative_steps().max() > WIDE:
         # Steps of plain EM each leave the share of the information that rounding loses.
         few = (rows, weights) if len(rows) <= _FEW_ROWS else (sample.preview(_FEW_ROWS), None)
-    for _ in range(_ROUNDS + (few is None)):
-        own = _within_cells(rows, weights, grid, mean, cov)
+    own, sd = _within_cells(rows, weights, grid, mean, cov), np.sqrt(cov.diagonal())
+    for _ in range(_MOST_ROUNDS):
         expected = logs.with_moments(logs.moments._replace(mean=own[0], cov=own[1]))
         restate = None if few is None else _following(own, *few, grid, mean, cov)
         estimate = GaussianFamily().fit_within(expected, within, settings, restate)
         mean, cov = estimate.law.mean, estimate.law.cov
+        used = own if restate is None else restate(mean, cov)
+        own = _within_cells(rows, weights, grid, mean, cov)
+        change = np.vstack([own[0] - used[0], (own[1] - used[1]) / sd[:, None]]) / sd
+        if np.abs(change).max() * sample.effective_rows**0.5 < _SETTLED:
+            break
     return estimate
 
 

@@ -27,7 +27,9 @@ from untruncate.sets.log_scale import OnLogScale
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
 _MOST_ROWS = 20_000
 #: Gates miss none of a Gaussian's faces in more rows than that, and this many place them.
-_GAUSSIAN_ROWS, _GAUSSIAN_NUMBERS = 4000, 16_000
+_GAUSSIAN_ROWS = 4000
+#: More columns get fewer rows.
+_FULL_COLUMNS = 4
 #: In log likelihood.
 _CLEAR = 4.0
 #: A face at this cosine to one that was already found is on the same edge.
@@ -107,8 +109,8 @@ def _can_be_fitted(sample: Sample) -> bool:
 def _contest(
     learned: LearnedSet, sample: Sample, family: Family, settings: Settings
 ) -> CellContest | None:
-    fewer = min(_GAUSSIAN_ROWS, _GAUSSIAN_NUMBERS // sample.dim)
-    rows = sample.preview(fewer if isinstance(family, GaussianFamily) else _MOST_ROWS)
+    most = _GAUSSIAN_ROWS if isinstance(family, GaussianFamily) else _MOST_ROWS
+    rows = sample.preview(most * _FULL_COLUMNS // max(sample.dim, _FULL_COLUMNS))
     room = 0.15 + 0.6 * sample.relative_steps().max()
     region = learned.survival_set.shrunk(-room, sample.grid.off_zero(rows))
     some = replace(sample, values=rows[region.contains(rows)])
