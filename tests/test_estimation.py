@@ -256,3 +256,16 @@ def test_an_oracle_of_tiny_mass_gives_the_fit_of_the_same_set_written_out():
         np.abs(by_oracle.params - exact.params) < 0.4 * exact.stderr
     )  # Aims at 0.06-0.14.
     np.testing.assert_allclose(by_oracle.stderr, exact.stderr, rtol=0.1)
+
+
+@pytest.mark.parametrize("dim", [25, 34])
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+def test_a_set_that_needs_every_one_of_many_columns(family, dim):
+    law = ut.Gaussian(np.zeros(dim), 0.175 * np.eye(dim) + 0.075)
+    rows, within = law.sample(30_000, rng=0), ut.Ellipsoid(np.full(dim, 0.1), dim / 4 * np.eye(dim))
+    if family == "lognormal":
+        rows, within = np.exp(rows), ut.Halfspace(np.cos(np.arange(dim) ** 2), 0)
+    fit = ut.fit(rows[within.contains(rows)], within=within, family=family, check=False)
+    scores = (fit.params - law.parameters()) / fit.stderr
+    # Hundreds of standard normals, somewhat correlated.
+    assert np.abs(scores).max() < 4.8 and scores.std() == pytest.approx(1, abs=0.2)

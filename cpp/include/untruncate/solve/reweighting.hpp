@@ -35,6 +35,7 @@ class Reweighting {
     LocalProblem::Step start{Vector::Zero(theta.size()), Vector()};
     int escapes = 0;
     bool near = false;
+    double last_size = kInfinity;
     // A cloud that had to grow to its limit makes each round slow, and is rarely a good sign.
     const Index costly = std::max(most_, 16 * pilot_);
     for (int spent = 0; spent < 200; spent += points_ >= costly ? 10 : 1) {
@@ -66,7 +67,9 @@ class Reweighting {
           return {theta + step.move, step.log_mass, refined.variance / sampling_variance_,
                   local.cloud().exact ? local.cloud().size() : points_ * replicates_};
         }
-        near = size < 0.3 + noise, escapes = 0;
+        // With too few points for each parameter, steps overshoot by as much as they correct.
+        if (noise > 0.02 && size > 0.25 * last_size && pilot_ < most_) pilot_ *= 2;
+        near = size < 0.3 + noise, escapes = 0, last_size = size;
       } else if (!admitted) {
         // A finite cloud has an optimum even outside the family. If it stays there, so does the
         // true one.
