@@ -266,6 +266,7 @@ def test_a_set_that_needs_every_one_of_many_columns(family, dim):
     if family == "lognormal":
         rows, within = np.exp(rows), ut.Halfspace(np.cos(np.arange(dim) ** 2), 0)
     fit = ut.fit(rows[within.contains(rows)], within=within, family=family, check=False)
-    scores = (fit.params - law.parameters()) / fit.stderr
-    # Hundreds of standard normals, somewhat correlated.
-    assert np.abs(scores).max() < 4.8 and scores.std() == pytest.approx(1, abs=0.2)
+    errors = (fit.params - law.parameters()).to_numpy()
+    # A chi-square on hundreds of degrees of freedom, within four of its standard deviations.
+    square = errors @ np.linalg.solve(fit.cov_params(), errors)
+    assert square / len(errors) == pytest.approx(1, abs=4 * (2 / len(errors)) ** 0.5)

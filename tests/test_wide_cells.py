@@ -4,9 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import untruncate as ut
+from untruncate._native import core
 from untruncate.families import CustomFamily, PolynomialFamily
 
 ROWS = 200_000
@@ -105,6 +108,34 @@ def test_two_columns_of_any_family(family, shape):
     assert (np.abs(fit.params - truth) < 0.5 * errors).all()
     # The draws behind the information leave 2% or 3%; that of exact values gave up to 30% less.
     assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+
+
+def test_a_tightly_correlated_lognormal_with_many_zeros():
+    truth, within = np.array([0, 0, 1, 0.9, 1]), ut.Halfspace([-0.83, -1], -4.06)
+    cells, counts, chances = expected_table(lognormal_chances, truth, 1.0, within)
+    fit = ut.fit(
+        cells, freq_weights=counts, within=within, family="lognormal", resolution=1, check=False
+    )
+    errors = exact_errors(chances, truth)
+    # A quarter of the rows are zero in both columns, where the E step is only approximate.
+    assert (np.abs(fit.params - truth) < errors).all()
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.2)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31), st.floats(-0.95, 0.95), st.floats(1e-7, 2))
+def test_the_moments_in_a_cell_beside_an_exact_value(seed, correlation, width):
+    value, start = np.random.default_rng(seed).normal(size=2)
+    law = core.Gaussian([0.0, 0.0], [[1, correlation], [correlation, 1]])
+    found = core.moments_in_cells(law, [[start, value]], [[start + width, value]], [], 1)
+    nodes, weights = np.polynomial.legendre.leggauss(60)
+    x = start + width * (nodes + 1) / 2
+    weights = weights * stats.norm.pdf(x, correlation * value, (1 - correlation**2) ** 0.5)
+    mean = np.average(x, weights=weights)
+    variance = np.average((x - mean) ** 2, weights=weights)
+    # With one column in doubt the method is exact, but a variance under 1e-10 counts as that.
+    assert found.mean == pytest.approx([mean, value], abs=1e-6)
+    assert found.cov == pytest.approx(np.diag([variance, 0]), abs=1e-6)
 
 
 def quadratics(rows):

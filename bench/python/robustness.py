@@ -2,12 +2,18 @@
 
 import itertools
 import warnings
+from typing import Any
 
 import numpy as np
 from designs import SHAPES, random_gaussian
 from harness import Report, error, rms
 
 import untruncate as ut
+
+
+def covers(fit: ut.Fit, law: Any, level: float = 0.95) -> np.ndarray:
+    bounds = fit.conf_int(level).to_numpy()
+    return (bounds[:, 0] <= law.parameters()) & (law.parameters() <= bounds[:, 1])
 
 
 def strays(report: Report) -> None:
@@ -17,16 +23,17 @@ def strays(report: Report) -> None:
         for seed in range(report.first_seed, report.first_seed + (40 if report.full else 8)):
             rng = np.random.default_rng([seed, dim])
             law = random_gaussian(dim, rng)
-            clean = ut.Truncated(law, SHAPES[shape](law, 0.4, rng)).sample(20_000, rng=rng)
+            truth = SHAPES[shape](law, 0.4, rng)
+            clean = ut.Truncated(law, truth).sample(20_000, rng=rng)
             dirty = np.vstack([clean, law.sample(20, rng=rng), np.append(-999, law.mean[1:])])
             rule = shape if within == "shape" else within
-            errors.append(
-                [error(law, ut.fit(rows, within=rule, n_threads=1)) for rows in (dirty, clean)]
-            )
+            fits = [ut.fit(rows, within=rule, n_threads=1) for rows in (dirty, clean)]
+            fits.append(ut.fit(clean, within=truth, resolution=None, check=False, n_threads=1))
+            errors.append([error(law, fit) for fit in fits])
+        with_strays, guarded, bare = map(rms, np.transpose(errors))
+        report.row(f"{shape}, within={rule!r}, d = {dim}", with_strays / guarded, at_most=1.5)
         report.row(
-            f"{shape}, within={rule!r}, d = {dim}",
-            np.divide(*map(rms, np.transpose(errors))),
-            at_most=1.5,
+            "  the clean fit over the true set's, with no guard", guarded / bare, at_most=1.1
         )
 
 
@@ -43,10 +50,8 @@ def coverage(report: Report) -> None:
         covered = []
         for _ in range(1000):
             rule = truncated.survival_set if known else shape
-            bounds = ut.fit(
-                truncated.sample(n, rng=rng), within=rule, rng=rng, n_threads=1
-            ).conf_int()
-            covered.append((bounds.lower <= law.parameters()) & (law.parameters() <= bounds.upper))
+            fit = ut.fit(truncated.sample(n, rng=rng), within=rule, rng=rng, n_threads=1)
+            covered.append(covers(fit, law))
         rates = np.mean(covered, axis=0)
         label = f"{'known' if known else 'learned'} {shape}, n = {n}"
         report.row(
@@ -69,22 +74,49 @@ def rounding(report: Report) -> None:
             rule, exact = SHAPES[shape](law, 0.3, rng), law.sample(10_000, rng=rng)
             steps = size * np.sqrt(law.cov.diagonal())
             rounded = np.round(exact / steps) * steps
-            with warnings.catch_warnings(action="ignore", category=ut.MisfitWarning):
+            with warnings.catch_warnings(action="ignore", category=ut.UntruncateWarning):
                 fit = ut.fit(rounded[rule.contains(exact if before else rounded)], n_threads=1)
-            bounds, unrounded = fit.conf_int(), ut.fit(exact[rule.contains(exact)], within=rule)
-            covered.append((bounds.lower <= law.parameters()) & (law.parameters() <= bounds.upper))
+            unrounded = ut.fit(exact[rule.contains(exact)], within=rule)
+            covered.append(covers(fit, law))
             errors.append([error(law, fit), error(law, unrounded)])
             missed += [fit.misfit is None] * (not fit.mass < 1)
         ratio = np.divide(*np.median(errors, axis=0))
         report.row(
             f"{shape}, cut {'before' if before else 'after'} rounding to {size} sd",
             np.mean(covered),
-            at_least=0.9,
+            at_least=0.93 if report.full else 0.9,  # The quick run is off by up to 0.03.
+            at_most=0.97 if report.full else None,
             note=f"median error {ratio:.2f}x; {len(missed)} uncorrected, {sum(missed)} unflagged",
         )
+
+
+def two_faces(report: Report) -> None:
+    runs = 200 if report.full else 20
+    report.section(f"Two oblique faces cut before rounding to 0.3 sd, auto, {runs} runs: coverage")
+    for family in ("gaussian", "lognormal"):
+        covered, unflagged = [], 0
+        for seed in range(report.first_seed, report.first_seed + runs):
+            rng = np.random.default_rng([seed, 2])
+            law = random_gaussian(3, rng)
+            law = law if family == "gaussian" else ut.LogNormal(law.mean, law.cov / 4)
+            exact = law.sample(6000, rng=rng)
+            heights = (exact - law.mean) / exact.std(axis=0) @ rng.normal(size=(3, 2))
+            depths, steps = (heights / heights.std(axis=0)).min(axis=1), 0.3 * exact.std(axis=0)
+            rows = np.round(exact[depths > np.median(depths)] / steps) * steps
+            try:
+                with warnings.catch_warnings(action="ignore", category=ut.UntruncateWarning):
+                    fit = ut.fit(rows, family=family, n_threads=1)
+            except (ValueError, ut.EstimationError):
+                covered.append(0.0)
+                continue
+            covered.append(covers(fit, law, 0.95).mean())
+            unflagged += fit.misfit is None and not covers(fit, law, 1 - 1e-5).all()
+        note = f"{unflagged} far off and unflagged"
+        report.row(family, np.mean(covered), at_least=0.9, note=note)
 
 
 def run(report: Report) -> None:
     strays(report)
     rounding(report)
+    two_faces(report)
     coverage(report)

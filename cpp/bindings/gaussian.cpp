@@ -1,5 +1,6 @@
 #include <pybind11/functional.h>
 
+#include <untruncate/integrate/gaussian_in_cells.hpp>
 #include <untruncate/integrate/gaussian_moments.hpp>
 #include <untruncate/learn/gaussian_box.hpp>
 #include <untruncate/sample/gaussian.hpp>
@@ -116,6 +117,13 @@ void bind_fit(py::module_& module) {
         return std::pair(found.information, found.log_mass_gradient);
       },
       "reduced"_a, "set"_a, "center"_a, "lift"_a, "seed"_a, "n_threads"_a, WithoutGil());
+  module.def(
+      "moments_in_cells",
+      [](const Gaussian& law, const Block& lower, const Block& upper, const ConstArray& weights,
+         int n_threads) {
+        return moments_in_cells(law, lower, upper, weights, interruptible(n_threads));
+      },
+      "law"_a, "lower"_a, "upper"_a, "weights"_a, "n_threads"_a, WithoutGil());
   module.def(
       "gaussian_sample_information",
       [](Matrix points, int n_threads) {

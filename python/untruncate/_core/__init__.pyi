@@ -610,6 +610,13 @@ def lower_frontier(
     heights: numpy.typing.NDArray[typing.Any],
     pull: numpy.typing.ArrayLike,
 ) -> tuple[numpy.typing.NDArray[typing.Any], list[int]]: ...
+def moments_in_cells(
+    law: Gaussian,
+    lower: numpy.typing.NDArray[typing.Any],
+    upper: numpy.typing.NDArray[typing.Any],
+    weights: numpy.typing.NDArray[typing.Any],
+    n_threads: typing.SupportsIndex,
+) -> Gaussian: ...
 def moments_of(
     rows: numpy.typing.NDArray[typing.Any],
     weights: numpy.typing.NDArray[typing.Any],

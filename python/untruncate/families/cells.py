@@ -30,6 +30,11 @@ def count_draws(n_params: int, numbers_each: int) -> int:
     return max(min(_DRAWS, _MOST_NUMBERS // numbers_each), 40 * n_params)
 
 
+def kept_positive(information: Floats) -> Floats:
+    """What the cells cannot tell apart then gets a vast standard error, in place of none."""
+    return information + 1e-10 * np.diag(information.diagonal() + information.trace() * 1e-10)
+
+
 def _across(rows: Floats, grid: Grid, column: int, places: Floats) -> Iterator[Floats]:
     """The rows at each of some places across their cells, from -1 to 1."""
     for place in places:
@@ -112,8 +117,11 @@ class CellUncertainty(Uncertainty):
     def if_wide(
         exact: Uncertainty, law: Law, aligned: Set, sample: Sample, settings: Settings
     ) -> Uncertainty:
-        too_large = len(law.parameters()) > _MOST_PARAMS
-        if not sample.grid or too_large or sample.relative_steps().max() < WIDE:
+        if not sample.grid or len(law.parameters()) > _MOST_PARAMS:
+            return exact
+        # Next to zero any cell is wide, on the log scale.
+        near_zero = (np.abs(sample.moments.min) < 1.5 * sample.grid.step) & sample.grid.coarse
+        if not near_zero.any() and sample.relative_steps().max() < WIDE:
             return exact
         return CellUncertainty(law, aligned, sample.grid, sample.moments.weight, settings, exact)
 
@@ -139,7 +147,8 @@ class CellUncertainty(Uncertainty):
         with np.errstate(invalid="ignore"):
             scores = _cell_scores(law, cells, self.grid, nodes)
         possible = np.isfinite(scores).all(axis=1)
-        cov = invert_information(self.rows * Moments.of(scores[possible], shares[possible]).cov)
+        information = kept_positive(Moments.of(scores[possible], shares[possible]).cov)
+        cov = invert_information(self.rows * information)
         if settings.mass is None:
             return cov
         return given_known(cov, law.log_mass_gradient(self.aligned, settings.seed))

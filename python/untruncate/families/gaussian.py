@@ -164,8 +164,7 @@ class GaussianFamily(Family):
         options.restate = restate
         used, width = np.zeros(sample.dim, dtype=bool), 0.0
         if alignment > 0.99:
-            require_three_cells(sample, aligned, settings)
-            used = aligned.columns_used(sample.dim)
+            require_three_cells(sample, used := aligned.columns_used(sample.dim), settings)
             width = sample.relative_steps(used).max(initial=0)
             options.cells, options.cell_shares = wide_cells(sample, used, width)
         if isinstance(settings.solver, PSGD):

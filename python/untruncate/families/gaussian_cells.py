@@ -9,20 +9,18 @@ from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Settings, empty_draws
-from untruncate.families.cells import CELL_ROWS, WIDE, count_draws
+from untruncate.families.cells import CELL_ROWS, WIDE, count_draws, kept_positive
 from untruncate.rounding import Grid
 from untruncate.sample import Sample, transformed
-from untruncate.sets import Box, Set
 
 
-def require_three_cells(sample: Sample, aligned: Set, settings: Settings) -> None:
+def require_three_cells(sample: Sample, used: Bools, settings: Settings) -> None:
     held = settings.mean is not None or settings.mass is not None
-    if held or not isinstance(settings.cov, str | None) or not isinstance(aligned, Box):
+    if held or not isinstance(settings.cov, str | None):
         return
-    lower, upper = aligned.limits(sample.dim)
-    if (narrow := upper - lower < 2.5 * sample.grid.step).any():
+    if (narrow := used & (sample.moments.max - sample.moments.min < 1.5 * sample.grid.step)).any():
         raise EstimationError(
-            f"the set holds under three cells of column {sample.names[narrow.argmax()]!r}, whose "
+            f"the rows lie in under three cells of column {sample.names[narrow.argmax()]!r}, whose "
             "counts cannot give both a mean and a variance"
         )
 
@@ -65,4 +63,4 @@ class CellInformation:
         law.sample(view, draws, settings.seed, settings.n_threads)
         exact = transformed(draws, np.zeros(len(noise)), self.lift.T) + self.center
         draws += transformed(self.grid.round(exact) - exact, 0 * self.center, self.project.T)
-        return core.gaussian_sample_information(draws, settings.n_threads)
+        return kept_positive(core.gaussian_sample_information(draws, settings.n_threads))

@@ -35,7 +35,7 @@ class Reweighting {
     LocalProblem::Step start{Vector::Zero(theta.size()), Vector()};
     int escapes = 0;
     bool near = false;
-    double last_size = kInfinity;
+    double last_size = kInfinity, stride = 1;
     // A cloud that had to grow to its limit makes each round slow, and is rarely a good sign.
     const Index costly = std::max(most_, 16 * pilot_);
     for (int spent = 0; spent < 200; spent += points_ >= costly ? 10 : 1) {
@@ -68,7 +68,13 @@ class Reweighting {
                   local.cloud().exact ? local.cloud().size() : points_ * replicates_};
         }
         // With too few points for each parameter, steps overshoot by as much as they correct.
-        if (noise > 0.02 && size > 0.25 * last_size && pilot_ < most_) pilot_ *= 2;
+        if (noise > 0.02 && size > 0.25 * last_size) {
+          if (pilot_ < most_) {
+            pilot_ *= 2;
+          } else {
+            stride = size > last_size ? std::max(0.7 * stride, 0.3) : std::min(stride, 0.7);
+          }
+        }
         near = size < 0.3 + noise, escapes = 0, last_size = size;
       } else if (!admitted) {
         // A finite cloud has an optimum even outside the family. If it stays there, so does the
@@ -76,7 +82,7 @@ class Reweighting {
         if (step.complete && escapes % 3 == 1 && pilot_ < most_) pilot_ *= 2;
         if ((escapes += step.complete ? 3 : 1) > 18) throw no_finite_maximum();
       }
-      double length = 1;
+      double length = stride;
       while (!family_.admits(theta + 1.25 * length * step.move)) length *= 0.7;
       theta += length * step.move;
     }
