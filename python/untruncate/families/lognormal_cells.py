@@ -1,5 +1,7 @@
 """A lognormal in several rounded columns, by EM on the logs of the cells."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from untruncate._arrays import Floats
@@ -12,9 +14,9 @@ from untruncate.sample import Sample
 from untruncate.sets import Set
 
 #: Each takes the E step on all the rows. In the solver's own, a few stand in for the rest.
-_MOST_ROUNDS, _FEW_ROWS = 20, 1024
+_MOST_ROUNDS, _FEW_ROWS, _FEW_COLUMNS = 20, 1024, 10
 #: In standard errors of the rows' moments.
-_SETTLED = 0.05
+_SETTLED, _NOISE, _FAR = 0.05, 0.2, 3.0
 
 
 def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Settings) -> Estimate:
@@ -28,20 +30,25 @@ def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Setti
         of_few = _e_step(sample.preview(_FEW_ROWS), None, sample)
     # Each round leaves the share of the information that rounding loses. If that is much, the
     # solver takes further E steps of its own.
-    slow, last_size = sample.relative_steps().max() > WIDE, np.inf
+    slow, last_size = sample.dim <= _FEW_COLUMNS and sample.relative_steps().max() > WIDE, np.inf
     law, sd = (logs.moments.mean, logs.moments.cov), np.sqrt(logs.moments.cov.diagonal())
     mean, cov = of_all(*law)
+    rough = replace(settings, tolerance=0.3) if settings.tolerance < 0.3 else settings
     for _ in range(_MOST_ROUNDS):
         expected = logs.with_moments(logs.moments._replace(mean=mean, cov=cov))
         restate = _shifted(of_few, law, (mean, cov)) if slow else None
-        estimate = GaussianFamily().fit_within(expected, within, settings, restate)
+        # Far from the answer, precise integrals would be wasted.
+        own = rough if last_size > _FAR else settings
+        estimate = GaussianFamily().fit_within(expected, within, own, restate)
         law = estimate.law.mean, estimate.law.cov
         used_mean, used_cov = restate(*law) if restate else (mean, cov)
         mean, cov = of_all(*law)
         change = np.vstack([mean - used_mean, (cov - used_cov) / sd[:, None]]) / sd
-        if (size := np.abs(change).max() * sample.effective_rows**0.5) < _SETTLED:
+        if (
+            size := np.abs(change).max() * sample.effective_rows**0.5
+        ) < _SETTLED and own is settings:
             break
-        slow, last_size = slow or size > 0.3 * last_size, size
+        slow, last_size = slow or size > max(0.3 * last_size, _NOISE), size
     if not size < 1:  # Monte Carlo error alone leaves far less.
         raise EstimationError(
             "the fit did not converge: the cells are too wide for a lognormal law"

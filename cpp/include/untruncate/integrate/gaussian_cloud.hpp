@@ -100,17 +100,30 @@ class GaussianIntegrator {
     const Index hits = (*this)(law, kProbe, 0).size();
     if (hits > kProbe / 16) return (*this)(law, budget, seed);
     // Wider than the rows, whose tails may be nearly exponential; less so as that gets costly.
+    const double dim = set_.dim(), width = 1 + std::min(0.5 + 5 / dim, 12 / dim);
+    // In many columns a guide's weights are so uneven that the law's own few hits are safer, if
+    // they can give ten points for each parameter, or more than the guide does.
+    const bool enough = hits * most_points() >= kProbe * 5 * set_.dim() * set_.dim();
+    const bool guide_is_worse =
+        dim > kFewColumns && hits > kProbe / 128 &&
+        (enough || guided(law, width, 4 * kProbe, 0).effective_size() < 4.0 * hits);
+    return guide_is_worse ? (*this)(law, budget, seed) : guided(law, width, budget, seed);
+  }
+
+ private:
+  using Rule = std::function<void(Index first, MatrixOut uniforms, ArrayOut log_weights)>;
+  static constexpr Index kFewColumns = 8;
+
+  /// From a centred Gaussian with `width` for each variance.
+  Cloud guided(const Gaussian& law, double width, Index budget, Seed seed) const {
     Gaussian guide = Gaussian::standard(set_.dim());
-    guide.cov *= 1.5 + 5.0 / set_.dim();
+    guide.cov *= width;
     Cloud cloud = (*this)(guide, budget, seed);
     const Array log_weights = cloud.weights.log() + cloud.log_mass +
                               log_density(law, cloud.points, execution_) -
                               log_density(guide, cloud.points, execution_);
     return Cloud::from_log_weights(std::move(cloud.points), log_weights);
   }
-
- private:
-  using Rule = std::function<void(Index first, MatrixOut uniforms, ArrayOut log_weights)>;
 
   Cloud integrate(const Separation& separation, Index size, const Rule& rule) const {
     constexpr Index kChunk = 8 * kBlockRows;
