@@ -74,6 +74,7 @@ def test_two_oblique_faces_are_found(family, normals, within):
     rows = cut_then_rounded(LAWS[family].sample(6000, rng=3), normals, 0.5, 0.3)
     fit = ut.fit(rows, family=family, within=within)
     assert len(fit.survival_set.offsets) == 2 and fit.misfit is None
+    assert list(fit.candidates.query("note == 'chosen'").index) in ([], ["polytope, 2 faces"])
     # One sound fit in a thousand would miss one of its nine parameters.
     assert covers(fit, LAWS[family].parameters(), 0.9999).all()
 

@@ -270,3 +270,12 @@ def test_a_set_that_needs_every_one_of_many_columns(family, dim):
     # A chi-square on hundreds of degrees of freedom, within four of its standard deviations.
     square = errors @ np.linalg.solve(fit.cov_params(), errors)
     assert square / len(errors) == pytest.approx(1, abs=4 * (2 / len(errors)) ** 0.5)
+
+
+def test_the_far_tail_of_a_sum_of_many_lognormals():
+    law = ut.LogNormal(np.zeros(20), 0.2 * np.eye(20) + 0.05)
+    rows, signs = law.sample(300_000, rng=0), np.cos(np.arange(20) ** 2)
+    within = ut.Halfspace(signs, np.quantile(rows @ signs, 0.97))
+    fit = ut.fit(rows[within.contains(rows)], within=within, family="lognormal")
+    # One sound fit in 3,000 has a larger error among its 230.
+    assert fit.misfit is None and np.abs((fit.params - law.parameters()) / fit.stderr).max() < 4.8

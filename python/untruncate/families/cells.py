@@ -45,8 +45,10 @@ def _across(rows: Floats, grid: Grid, column: int, places: Floats) -> Iterator[F
 
 def _log_mean_density(law: Law, rows: Floats, grid: Grid, nodes: int, n_threads: int) -> Floats:
     """By so many Gauss points along each rounded column in turn."""
+    if not grid:
+        return law._log_density(rows, n_threads)
     places, weights = np.polynomial.legendre.leggauss(nodes)
-    total = central = law._log_density(grid.off_zero(rows) if grid else rows, n_threads)
+    total = central = law._log_density(grid.off_zero(rows), n_threads)
     for j in np.flatnonzero(grid.step).tolist():
         logs = [law._log_density(points, n_threads) for points in _across(rows, grid, j, places)]
         along = np.logaddexp.reduce(logs + np.log(weights / 2)[:, None], axis=0)
@@ -110,7 +112,7 @@ class CellUncertainty(Uncertainty):
     grid: Grid
     rows: float
     settings: Settings
-    #: For exact rows, in case the set is too small to draw from.
+    #: For exact rows, in case the set is too small to draw from or the law is on the family's edge.
     exact: Uncertainty
 
     @staticmethod
@@ -141,11 +143,11 @@ class CellUncertainty(Uncertainty):
         draws = empty_draws(count_draws(size, cost), law.dim)
         try:
             law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
-        except EstimationError:
+            cells, shares = self.grid.tally(self.grid.round(draws))
+            with np.errstate(invalid="ignore"):
+                scores = _cell_scores(law, cells, self.grid, nodes)
+        except (EstimationError, ValueError):
             return self.exact.matrix()
-        cells, shares = self.grid.tally(self.grid.round(draws))
-        with np.errstate(invalid="ignore"):
-            scores = _cell_scores(law, cells, self.grid, nodes)
         possible = np.isfinite(scores).all(axis=1)
         information = kept_positive(Moments.of(scores[possible], shares[possible]).cov)
         cov = invert_information(self.rows * information)

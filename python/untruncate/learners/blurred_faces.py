@@ -12,11 +12,12 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Family, GaussianFamily, Settings
-from untruncate.learners.base import LearnedSet
+from untruncate.learners.base import Candidate, LearnedSet
 from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.learners.cell_contest import CellContest, Faces
 from untruncate.learners.face_search import FaceSearch
 from untruncate.learners.faces import faces_of
+from untruncate.learners.gates.model import describe_faces
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.rounded_edges import THINNED
 from untruncate.learners.scales import short_scales
@@ -26,7 +27,7 @@ from untruncate.sets.log_scale import OnLogScale
 
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
 _MOST_ROWS = 20_000
-#: Gates miss none of a Gaussian's faces in more rows than that, and this many place them.
+#: Gates seldom miss a Gaussian's face in more rows than that, and this many place them.
 _GAUSSIAN_ROWS = 4000
 #: More columns get fewer rows.
 _FULL_COLUMNS = 4
@@ -52,8 +53,8 @@ def with_blurred_faces(
     """`learned`, or flat faces that explain the cells better. If `sceptical`, they need proof."""
     found, most_faces = learned.survival_set, min(most_faces, _MOST_FACES)
     normals, offsets = _finite_faces(found, sample.dim)
-    all_found = isinstance(family, GaussianFamily) and len(sample.values) > _MOST_ROWS
-    if (all_found and not isinstance(found, Polytope)) or len(offsets) > most_faces:
+    trusted = isinstance(family, GaussianFamily) and len(sample.values) > _MOST_ROWS
+    if (trusted and not isinstance(found, Polytope)) or len(offsets) > most_faces:
         return learned
     if learned.selection is not None or not _has_even_cells(sample, family, sceptical=sceptical):
         return learned
@@ -65,13 +66,13 @@ def with_blurred_faces(
     if isinstance(found, OnLogScale):  # Flat faces look curved there, and take more numbers.
         model = search.grown(contest.plain, min(learned.n_params // sample.dim, most_faces))
     cut_first = model is not None and model.loglik > _loglik_if_sharp(contest, found) + _CLEAR
-    if not cut_first and (all_found or not search.finds_rows_lacking(used)):
+    if not cut_first and (trusted or not search.finds_rows_lacking(used)):
         return learned
     model = search.grown(model or search.placed(normals, offsets), most_faces)
     n_params = len(model) * sample.dim
     # Faces that were cut first are better placed by their ramps, so they need only hold their own.
     needed = -2 * _CLEAR if cut_first else _CLEAR + 2 * max(n_params - learned.n_params, 0)
-    if not model or used.lead(model) < needed:
+    if not model or (lead := used.lead(model)) < needed:
         return learned
     survival, working = search.to_the_feet(model, sample.values), search.full_cells(model, sample)
     proven = _beat_smooth_shapes(contest, model, normals, _margin(family, sceptical=sceptical))
@@ -83,7 +84,18 @@ def with_blurred_faces(
         return replace(learned, suspect=survival, notes=(*learned.notes, _UNPROVEN))
     if not (proven and _can_be_fitted(sample.within(working))):
         return learned
-    return LearnedSet(survival, working, n_params, learned.candidates, notes=(THINNED,))
+    ranked = _with_winner(learned.candidates, len(model), max(lead, 0))
+    return LearnedSet(survival, working, n_params, ranked, notes=(THINNED,))
+
+
+def _with_winner(tried: tuple[Candidate, ...], faces: int, lead: float) -> tuple[Candidate, ...]:
+    """These faces are chosen in place of the earlier choice, which they `lead` on its own cells."""
+    if not tried:
+        return tried
+    name = describe_faces(faces)
+    beaten = next((own for own in tried if own.note == "chosen"), tried[0])
+    rest = (replace(own, note="") if own is beaten else own for own in tried if own.name != name)
+    return Candidate(name, beaten.score + lead, "chosen"), *rest
 
 
 def _finite_faces(within: Set, dim: int) -> tuple[Floats, Floats]:

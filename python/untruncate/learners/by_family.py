@@ -32,11 +32,8 @@ def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settin
     most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
     options: dict[str, Any] = {"most_faces": most, "sceptical": isinstance(learner, AutoLearner)}
     better = with_blurred_faces(found, sample, family, settings, **options)
-    if (
-        better.n_params == found.n_params
-        or better.n_params <= sample.dim
-        or isinstance(family, GaussianFamily)
-    ):
+    reshaped = better.n_params != found.n_params and better.n_params > sample.dim
+    if not reshaped or isinstance(family, GaussianFamily):
         return better
     # The first look tilted a law that was far off, which is inexact in cells near zero.
     return with_blurred_faces(better, sample, family, settings, **options)

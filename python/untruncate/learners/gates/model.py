@@ -19,6 +19,10 @@ DOUBTFUL_SOFTNESS = 0.1
 _PARTIAL_CELL = 1.5
 
 
+def describe_faces(count: int) -> str:
+    return "halfspace" if count == 1 else f"polytope, {count} faces"
+
+
 def coefficient_penalty(n: int) -> float:
     """The BIC's, and one more for fitting the noise of the integration points."""
     return float(np.log(n) / 2 + 1)
@@ -172,7 +176,7 @@ class Model:
         if not self.gates:
             return NO_TRUNCATION
         if self.degree == 1 and self.n_holes == len(self.gates):
-            return "halfspace" if self.n_holes == 1 else f"polytope, {self.n_holes} faces"
+            return describe_faces(self.n_holes)
         if len(self.gates) == 1:
             return f"polynomial, degree {self.degree}"
         holes = [
