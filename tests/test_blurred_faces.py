@@ -84,9 +84,12 @@ def test_faces_a_few_cells_apart_are_found_if_named_and_flagged_if_not(seed):
     law, normals = LAWS["gaussian"], [[1, -0.6, 0.8], [-1, 0.45, -0.85]]
     rows = cut_then_rounded(law.sample(8000, rng=seed), normals, 0.5, 0.4)
     assert covers(ut.fit(rows, within="polytope"), law.parameters(), 0.9999).all()
-    with warnings.catch_warnings(action="ignore", category=ut.MisfitWarning):
+    with warnings.catch_warnings(record=True, action="always") as raised:
         fit = ut.fit(rows)
-    assert fit.misfit or covers(fit, law.parameters(), 0.9999).all()
+    assert (
+        any(issubclass(own.category, ut.UntruncateWarning) for own in raised)
+        or covers(fit, law.parameters(), 0.9999).all()
+    )
 
 
 def test_the_thread_count_does_not_change_blurred_faces():
@@ -149,3 +152,11 @@ def test_a_few_cells_between_learned_edges_raise_a_warning():
     with warnings.catch_warnings(action="error"):
         ut.fit(y[kept], within=ut.Box(-1, 1))
         ut.fit(y[np.abs(y) < 2], within="box")
+
+
+def test_a_response_of_three_values_says_that_no_edge_was_sought():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    y = np.clip(np.round(0.6 * rng.normal(size=300)), -1, 1)
+    with pytest.warns(ut.RoundingWarning, match="too few values"):
+        assert "none was sought" in " ".join(ut.regress(y, x, within="box", check=False).notes)

@@ -18,4 +18,4 @@ class CensoringWarning(UntruncateWarning):
 
 
 class RoundingWarning(UntruncateWarning):
-    """So few cells lie between two learned edges that the answer rests on where those were."""
+    """The rounding hides where the edges are, or whether there are any."""

@@ -165,9 +165,7 @@ class _Job:
         found = self._find_set(
             training if uncensored is None else training.within(uncensored), settings
         )
-        for note in narrowness(found, sample):
-            warnings.warn(note, RoundingWarning, stacklevel=3)
-            notes.append(note)
+        cautions = (*found.cautions, *narrowness(found, sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None
             sample, found = extend_to_chunks(
@@ -185,12 +183,14 @@ class _Job:
         result = fit_learned(
             sample, found, self.family, settings, learner=learner, check=self.check
         )
+        for caution in () if result.misfit else cautions:
+            warnings.warn(caution, RoundingWarning, stacklevel=3)
         strays = result.strays
         if plausible is not given and self.chunks is None:
             strays = frozen(
                 np.union1d(strays, np.flatnonzero(given.kept & ~plausible.kept)), np.intp
             )
-        return result._with(strays=strays, notes=(*notes, *result.notes))
+        return result._with(strays=strays, notes=(*notes, *cautions, *result.notes))
 
     def _plausible(self, sample: Sample, table: Table) -> Sample:
         """Without wild rows and those that a known set excludes."""

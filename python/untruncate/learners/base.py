@@ -43,6 +43,8 @@ class LearnedSet:
     #: For a soft edge: the fit, since there is no set in which to make it afterwards.
     estimate: Estimate | None = None
     notes: tuple[str, ...] = ()
+    #: Notes on what the rounding leaves in doubt, which are also raised unless a misfit is.
+    cautions: tuple[str, ...] = ()
     #: Where nothing was found: an edge that was too soft to believe, for the check to look across.
     suspect: Set | None = None
     #: Each widens the standard errors by the bias that it may cause.

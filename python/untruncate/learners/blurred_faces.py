@@ -81,7 +81,7 @@ def with_blurred_faces(
             not isinstance(found, Everything) or _beats_skew(contest, model, family)
         )
     if not proven and learned.suspect is None:
-        return replace(learned, suspect=survival, notes=(*learned.notes, _UNPROVEN))
+        return replace(learned, suspect=survival, cautions=(_UNPROVEN,))
     if not (proven and _can_be_fitted(sample.within(working))):
         return learned
     ranked = _with_winner(learned.candidates, len(model), max(lead, 0))

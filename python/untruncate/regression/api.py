@@ -22,7 +22,7 @@ from untruncate.regression.misfit import Judgement, judge_fit
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
-from untruncate.sets import Set
+from untruncate.sets import Everything, Set
 
 #: Rows that a result keeps for its plot.
 _PLOTTED_ROWS = 1500
@@ -111,7 +111,8 @@ def regress(
     judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
-    for caution in (cautions := outcome.cautions):
+    cautions, unclaimed = outcome.cautions, guessed and isinstance(outcome.survival_set, Everything)
+    for caution in () if judgement.misfit or unclaimed else cautions:
         warnings.warn(caution, RoundingWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
     strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])

@@ -43,6 +43,10 @@ _EDGES: dict[type, dict[str, Any]] = {
 }
 #: A response with fewer distinct values ends abruptly whether or not it was cut.
 _FEWEST_LEVELS = 5
+_FEW_LEVELS = (
+    "The response takes too few values for an edge to be seen, so none was sought. If it was cut, "
+    "give lower or upper."
+)
 #: Covariates that a flat edge and a quadratic one may involve.
 _MOST_SLOPES, _MOST_CURVED = 200, 10
 #: Below this p-value the edges may have missed something, and a longer search is worth its time.
@@ -104,7 +108,7 @@ def learned(data: Data, learner: Learner, options: Options) -> Outcome:
     """Flat edges first. If the rows cast doubt on those, curved ones are tried as well."""
     shape, count = _EDGES.get(type(learner)), len(data.terms.covariates)
     if len(np.unique(data.rows.thinned(2000).response)) < _FEWEST_LEVELS:
-        return in_limits(data, Everything(), options)
+        return replace(in_limits(data, Everything(), options), cautions=(_FEW_LEVELS,))
     if shape is None or options.covariates == "gaussian":
         return _by_joint_search(data, learner, options)
     if shape["degree"] and count > _MOST_SLOPES:
