@@ -64,12 +64,13 @@ class Grid:
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         return rows[first], which
 
-    def tally(self, rows: Floats) -> tuple[Floats, Floats]:
+    def tally(self, rows: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """The rows, merged if no column is exact, and the share of them that each stands for."""
-        if not self.step.all():
-            return rows, np.full(len(rows), 1 / len(rows))
-        cells, which = self.distinct_cells(rows)
-        return cells, np.bincount(which) / len(rows)
+        counts = np.ones(len(rows)) if weights is None else weights
+        if self.step.all():
+            rows, which = self.distinct_cells(rows)
+            counts = np.bincount(which, counts).astype(np.float64)
+        return rows, counts / counts.sum()
 
     def off_zero(self, rows: Floats) -> Floats:
         """For a positive family: each zero moved to the middle of what rounds to it."""

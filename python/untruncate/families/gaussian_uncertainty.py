@@ -116,18 +116,16 @@ class GaussianUncertainty(Uncertainty):
                 f"standard errors need a set of at most {MOST_FORMS} forms, not {forms}"
             )
         reduced, settings = core.Gaussian(self.reduced_mean, self.reduced_cov), self.settings
-        information, mass_gradient = core.gaussian_information(
-            reduced,
-            self.within.native(dim),
-            self.center,
-            self.lift,
-            settings.seed,
-            settings.n_threads,
-        )
+        within, information = self.within.native(dim), None
         if self.cells is not None:
-            view = core.AffineView(self.within.native(dim), self.center, self.lift)
+            view = core.AffineView(within, self.center, self.lift)
             with suppress(EstimationError):  # An oracle of tiny mass cannot be drawn from.
                 information = self.cells.matrix(reduced, view, settings)
+        if information is None or settings.mass is not None:
+            of_exact_rows, mass_gradient = core.gaussian_information(
+                reduced, within, self.center, self.lift, settings.seed, settings.n_threads
+            )
+            information = of_exact_rows if information is None else information
         root = np.linalg.inv(np.linalg.cholesky(information[np.ix_(self.free, self.free)])).T
         if settings.mass is not None:
             known = root.T @ mass_gradient[self.free]

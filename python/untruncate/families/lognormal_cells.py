@@ -21,13 +21,10 @@ _SETTLED, _NOISE, _FAR = 0.05, 0.2, 3.0
 
 def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Settings) -> Estimate:
     """`logs` are those of the cells' middles, and `within` is the set of exact logs."""
-    rows, weights = sample.rows, sample.row_weights
-    if sample.grid.step.all():
-        rows, which = sample.grid.distinct_cells(rows)
-        weights = np.bincount(which, weights).astype(np.float64)
-    of_all = of_few = _e_step(rows, weights, sample)
-    if len(rows) > _FEW_ROWS:
-        of_few = _e_step(sample.preview(_FEW_ROWS), None, sample)
+    cells, shares = sample.grid.tally(sample.rows, sample.row_weights)
+    of_all = of_few = _e_step(cells, shares, sample)
+    if len(cells) > _FEW_ROWS:
+        of_few = _e_step(*sample.grid.tally(sample.preview(_FEW_ROWS)), sample)
     # Each round leaves the share of the information that rounding loses. If that is much, the
     # solver takes further E steps of its own.
     slow, last_size = sample.dim <= _FEW_COLUMNS and sample.relative_steps().max() > WIDE, np.inf
@@ -44,9 +41,8 @@ def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Setti
         used_mean, used_cov = restate(*law) if restate else (mean, cov)
         mean, cov = of_all(*law)
         change = np.vstack([mean - used_mean, (cov - used_cov) / sd[:, None]]) / sd
-        if (
-            size := np.abs(change).max() * sample.effective_rows**0.5
-        ) < _SETTLED and own is settings:
+        size = np.abs(change).max() * sample.effective_rows**0.5
+        if size < _SETTLED and own is settings:
             break
         slow, last_size = slow or size > max(0.3 * last_size, _NOISE), size
     if not size < 1:  # Monte Carlo error alone leaves far less.
@@ -56,12 +52,11 @@ def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Setti
     return estimate
 
 
-def _e_step(rows: Floats, weights: Floats | None, sample: Sample) -> Restate:
+def _e_step(rows: Floats, shares: Floats, sample: Sample) -> Restate:
     with np.errstate(divide="ignore"):
         lower, upper = (
             np.log(np.maximum(rows + side * sample.grid.step, 0), order="F") for side in (-0.5, 0.5)
         )
-    shares = np.empty(0) if weights is None else weights
 
     def moments(mean: Floats, cov: Floats) -> tuple[Floats, Floats]:
         law = core.Gaussian(mean, cov)
