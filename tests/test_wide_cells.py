@@ -116,10 +116,10 @@ def test_a_tightly_correlated_lognormal_with_many_zeros():
     fit = ut.fit(
         cells, freq_weights=counts, within=within, family="lognormal", resolution=1, check=False
     )
-    # A quarter of the rows are zero in both columns. The E step is 1% off there, and the cut
-    # magnifies that to the 8% that the manual states. One that ignores the coupling diverges.
-    assert fit.params.to_numpy() == pytest.approx(truth, abs=0.09)
-    assert fit.stderr.to_numpy() == pytest.approx(exact_errors(chances, truth), rel=0.25)
+    errors = exact_errors(chances, truth)
+    # A quarter of the rows are zero in both columns. Propagation alone is six of these off.
+    assert (np.abs(fit.params - truth) < 0.5 * errors).all()
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.25)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

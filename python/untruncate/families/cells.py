@@ -60,7 +60,29 @@ def _cell_scores(law: Law, cells: Floats, grid: Grid, nodes: int) -> Floats:
     """With no `nodes`, those of the cells' middles, which are right to leading order."""
     if not nodes:
         return law.scores(grid.off_zero(cells))
-    return law._differences(lambda near: _log_mean_density(near, cells, grid, nodes, 1)).T
+    scores = law._differences(lambda near: _log_mean_density(near, cells, grid, nodes, 1)).T
+    if _is_merged(grid) and (corners := (cells == 0).sum(axis=1) > 1).any():
+        scores[corners] = _corner_scores(law, cells[corners], grid, nodes)
+    return scores
+
+
+def _corner_scores(law: Law, cells: Floats, grid: Grid, nodes: int) -> Floats:
+    """By Gauss points in all columns at once: at zero in two, a law is too steep for turns."""
+    places, weights = np.polynomial.legendre.leggauss(nodes)
+    picks = np.indices([nodes] * law.dim).reshape(law.dim, -1).T
+    points = (cells[:, None] + places[picks] * grid.step / 2).reshape(-1, law.dim)
+    shares = np.log(weights)[picks].sum(axis=1)
+
+    def log_mass(near: Law) -> Floats:
+        logs = near._log_density(points, 1).reshape(len(cells), -1)
+        return np.asarray(np.logaddexp.reduce(logs + shares, axis=1))
+
+    return law._differences(log_mass).T
+
+
+def _is_merged(grid: Grid) -> bool:
+    """Whether draws fall in few cells, which can afford the points that a steep one needs."""
+    return len(grid.step) <= _MERGED_COLUMNS and bool(grid.step.all())
 
 
 def total_log_density(law: Law, sample: Sample) -> float:
@@ -136,8 +158,7 @@ class CellUncertainty(Uncertainty):
     @cached_property
     def _cov(self) -> Floats:
         law, settings, size = self.law, self.settings, len(self.law.parameters())
-        # Merged cells are few, and can afford the points that a steep one next to zero needs.
-        merged = law.dim <= _MERGED_COLUMNS and self.grid.step.all()
+        merged = _is_merged(self.grid)
         nodes = 8 if merged else 4 * (law.dim <= _FEW_COLUMNS)
         cost = size if merged or not nodes else 2 * nodes * size * law.dim
         draws = empty_draws(count_draws(size, cost), law.dim)

@@ -1,6 +1,7 @@
 """A lognormal in several rounded columns, by EM on the logs of the cells."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,22 +10,24 @@ from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Estimate, Settings
 from untruncate.families.cells import WIDE
-from untruncate.families.gaussian import GaussianFamily, Restate
-from untruncate.sample import Sample
-from untruncate.sets import Set
+from untruncate.families.gaussian import Gaussian, GaussianFamily, Restate
+from untruncate.sample import Moments, Sample
+from untruncate.sets import Box, Set
 
 #: Each takes the E step on all the rows. In the solver's own, a few stand in for the rest.
 _MOST_ROUNDS, _FEW_ROWS, _FEW_COLUMNS = 20, 1024, 10
 #: In standard errors of the rows' moments.
 _SETTLED, _NOISE, _FAR = 0.05, 0.2, 3.0
+_CROWDED = 0.005
 
 
 def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Settings) -> Estimate:
     """`logs` are those of the cells' middles, and `within` is the set of exact logs."""
     cells, shares = sample.grid.tally(sample.rows, sample.row_weights)
-    of_all = of_few = _e_step(cells, shares, sample)
-    if len(cells) > _FEW_ROWS:
-        of_few = _e_step(*sample.grid.tally(sample.preview(_FEW_ROWS)), sample)
+    few = (
+        (cells, shares) if len(cells) <= _FEW_ROWS else sample.grid.tally(sample.preview(_FEW_ROWS))
+    )
+    of_all, of_few = _e_step(cells, shares, sample, _CROWDED), _e_step(*few, sample, np.inf)
     # Each round leaves the share of the information that rounding loses. If that is much, the
     # solver takes further E steps of its own.
     slow, last_size = sample.dim <= _FEW_COLUMNS and sample.relative_steps().max() > WIDE, np.inf
@@ -52,16 +55,28 @@ def fit_logs_of_cells(sample: Sample, logs: Sample, within: Set, settings: Setti
     return estimate
 
 
-def _e_step(rows: Floats, shares: Floats, sample: Sample) -> Restate:
+def _e_step(rows: Floats, shares: Floats, sample: Sample, least: float) -> Restate:
+    """A cell with two zeros, and over `least` of the rows, gets an integral of its own."""
     with np.errstate(divide="ignore"):
         lower, upper = (
             np.log(np.maximum(rows + side * sample.grid.step, 0), order="F") for side in (-0.5, 0.5)
         )
+    # The logs of a cell of zero have no lower limit, and there propagation is a few percent off.
+    crowded = (shares > least) & ((rows == 0).sum(axis=1) > 1) & sample.grid.step.all()
+    boxes = [Box(*ends) for ends in zip(lower[crowded], upper[crowded], strict=True)]
+    rest, tolerance = np.where(crowded, 0, shares), 0.2 / sample.effective_rows**0.5
 
     def moments(mean: Floats, cov: Floats) -> tuple[Floats, Floats]:
-        law = core.Gaussian(mean, cov)
-        found = core.moments_in_cells(law, lower, upper, shares, sample.n_threads)
-        return found.mean.copy(), found.cov.copy()
+        law = Gaussian(mean, cov)
+        parts: list[Any] = [
+            law._integrate_within(box, tolerance=tolerance, with_moments=True, seed=0, n_threads=1)
+            for box in boxes
+        ]
+        if rest.any():
+            parts.append(core.moments_in_cells(law.native(), lower, upper, rest, sample.n_threads))
+        weights = np.append(shares[crowded], rest.sum())[: len(parts)]
+        between = Moments.of(np.array([part.mean for part in parts]), weights)
+        return between.mean, between.cov + np.tensordot(weights, [part.cov for part in parts], 1)
 
     return moments
 
