@@ -10,7 +10,6 @@ from untruncate._data import as_points
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Law, Settings
-from untruncate.families.framed_family import invert_information
 from untruncate.learners.base import LearnedSet
 from untruncate.learners.gates.model import Model
 from untruncate.learners.gates.regions import best_region, region
@@ -18,7 +17,7 @@ from untruncate.learners.gates.stage import Priors, Stage
 from untruncate.sample import Sample
 from untruncate.selection import Selection
 from untruncate.sets import Set
-from untruncate.uncertainty import DenseUncertainty
+from untruncate.uncertainty import DenseUncertainty, invert_information
 
 #: Weak enough to leave the maximum likelihood where it is.
 _FINAL_PRIORS = Priors(stray_share=1e-6, prior_rows=0.01, restraint=0.02)
