@@ -11,12 +11,11 @@ from untruncate.errors import EstimationError
 from untruncate.families import Estimate, Family, Settings
 from untruncate.families.column import EVERYWHERE, Column, ColumnFit, interval_moments
 from untruncate.families.frame import Frame
-from untruncate.families.framed_family import invert_information
 from untruncate.learners.base import LearnedSet
 from untruncate.sample import Sample
 from untruncate.selection import Selection
 from untruncate.sets import Box, Everything
-from untruncate.uncertainty import DenseUncertainty
+from untruncate.uncertainty import DenseUncertainty, invert_information
 
 #: The log likelihood that a soft edge, or a sharp limit opposite it, must gain.
 _CLEAR_GAIN = 6.0
