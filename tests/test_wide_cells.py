@@ -108,6 +108,9 @@ def test_two_columns_of_any_family(family, shape):
     assert (np.abs(fit.params - truth) < 0.5 * errors).all()
     # The draws behind the information leave 2% or 3%; that of exact values gave up to 30% less.
     assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+    # The mass of the set is integrated to about this precision.
+    exact = counts @ np.log(chances(truth) / 0.3**2) / counts.sum()
+    assert fit.loglik / counts.sum() == pytest.approx(exact, abs=2e-3)
 
 
 def test_a_tightly_correlated_lognormal_with_many_zeros():
@@ -119,7 +122,57 @@ def test_a_tightly_correlated_lognormal_with_many_zeros():
     errors = exact_errors(chances, truth)
     # A quarter of the rows are zero in both columns. Propagation alone is six of these off.
     assert (np.abs(fit.params - truth) < 0.5 * errors).all()
-    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.25)
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+
+
+def test_zeros_in_two_columns_beside_an_exact_one():
+    # Gauss's points for the exact column, and the table of the other two given each of them.
+    places, shares = np.polynomial.hermite_e.hermegauss(6)
+    rows, counts = [], []
+    for place, share in zip(places, shares / shares.sum(), strict=True):
+        given = np.array([0.3 * place, 0.3 * place, 0.2, 0.17, 0.2]) - [0.6, 0.6, 0, 0, 0]
+        cells, table, _ = expected_table(lognormal_chances, given, 1.0, ut.Everything())
+        rows.append(np.column_stack([cells, np.full(len(cells), np.exp(place))]))
+        counts.append(np.round(share * table))
+    fit = ut.fit(
+        np.vstack(rows),
+        freq_weights=np.concatenate(counts),
+        within=ut.Everything(),
+        family="lognormal",
+        resolution=[1, 1, 0],
+        check=False,
+    )
+    truth = [-0.6, -0.6, 0, 0.29, 0.26, 0.3, 0.29, 0.3, 1]
+    # As above. Propagation alone is several standard errors off.
+    assert (np.abs(fit.params - truth) < 0.5 * fit.stderr).all()
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_limits_that_differ_by_row(family):
+    table, truth = CASES[family][0], np.array(CASES[family][1], dtype=float)
+    limits = [[0.59, 0.29], [0.29, 0.89]]
+    cells, counts, chances = zip(
+        *(expected_table(table, truth, 0.3, ut.Box(lower)) for lower in limits), strict=True
+    )
+    lower = np.repeat(limits, [len(part) for part in cells], axis=0)
+    options = {"family": family, "resolution": 0.3, "check": False}
+    fit = ut.fit(np.vstack(cells), freq_weights=np.concatenate(counts), lower=lower, **options)
+    errors = exact_errors(lambda values: np.concatenate([own(values) for own in chances]), truth)
+    # The same reasons as for one set. Rows at the middles of their cells were ten of these off.
+    assert (np.abs(fit.params - truth) < 0.5 * errors).all()
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_equal_survey_weights_change_no_standard_error(family):
+    table, truth = CASES[family][0], np.array(CASES[family][1], dtype=float)
+    cells, counts, chances = expected_table(table, truth, 0.5, ut.Box(upper=[2.6, np.inf]))
+    rows = np.repeat(cells, counts.astype(int), axis=0)
+    options = {"family": family, "resolution": 0.5, "check": False}
+    weights = 1 + 1e-3 * (np.arange(len(rows)) % 2)
+    fit = ut.fit(rows, weights=weights, within=ut.Box(upper=[2.6, np.inf]), **options)
+    # A sandwich doubles the error of the information. Scores at the middles gave up to 3 times.
+    assert fit.stderr.to_numpy() == pytest.approx(exact_errors(chances, truth), rel=0.15)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -127,15 +180,18 @@ def test_a_tightly_correlated_lognormal_with_many_zeros():
 def test_the_moments_in_a_cell_beside_an_exact_value(seed, correlation, width):
     value, start = np.random.default_rng(seed).normal(size=2)
     law = core.Gaussian([0.0, 0.0], [[1, correlation], [correlation, 1]])
-    found = core.moments_in_cells(law, [[start, value]], [[start + width, value]], [], 1)
+    cell = core.Cells([[start, value]], [[start + width, value]], [1.0], law, 0)
+    found_mean, found_cov, log_mass = cell.under(law, 1)
     nodes, weights = np.polynomial.legendre.leggauss(60)
     x = start + width * (nodes + 1) / 2
     weights = weights * stats.norm.pdf(x, correlation * value, (1 - correlation**2) ** 0.5)
     mean = np.average(x, weights=weights)
     variance = np.average((x - mean) ** 2, weights=weights)
     # With one column in doubt the method is exact, but a variance under 1e-10 counts as that.
-    assert found.mean == pytest.approx([mean, value], abs=1e-6)
-    assert found.cov == pytest.approx(np.diag([variance, 0]), abs=1e-6)
+    assert found_mean == pytest.approx([mean, value], abs=1e-6)
+    assert found_cov == pytest.approx(np.diag([variance, 0]), abs=1e-6)
+    mass = weights.sum() * width / 2 * stats.norm.pdf(value)
+    assert log_mass == pytest.approx(np.log(mass), abs=1e-3)
 
 
 def quadratics(rows):

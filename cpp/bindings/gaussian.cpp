@@ -1,5 +1,3 @@
-#include <pybind11/functional.h>
-
 #include <untruncate/integrate/gaussian_in_cells.hpp>
 #include <untruncate/integrate/gaussian_moments.hpp>
 #include <untruncate/learn/gaussian_box.hpp>
@@ -87,7 +85,6 @@ void bind_fit(py::module_& module) {
                     Seed>(),
            "mean"_a, "cov"_a, "diagonal"_a, "mass"_a, "rounding"_a, "aligned_rounding"_a, "rows"_a,
            "tolerance"_a, "seed"_a)
-      .def_readwrite("restate", &GaussianFitOptions::restate)
       .def_readwrite("cells", &GaussianFitOptions::cells)
       .def_readwrite("cell_shares", &GaussianFitOptions::cell_shares);
   py::class_<GaussianFit>(module, "GaussianFit")
@@ -117,13 +114,17 @@ void bind_fit(py::module_& module) {
         return std::pair(found.information, found.log_mass_gradient);
       },
       "reduced"_a, "set"_a, "center"_a, "lift"_a, "seed"_a, "n_threads"_a, WithoutGil());
-  module.def(
-      "moments_in_cells",
-      [](const Gaussian& law, const Block& lower, const Block& upper, const ConstArray& weights,
-         int n_threads) {
-        return moments_in_cells(law, lower, upper, weights, interruptible(n_threads));
-      },
-      "law"_a, "lower"_a, "upper"_a, "weights"_a, "n_threads"_a, WithoutGil());
+  py::class_<Cells>(module, "Cells")
+      .def(py::init<Matrix, Matrix, Vector, const Gaussian&, double>(), "lower"_a, "upper"_a,
+           "shares"_a, "rough"_a, "rows"_a, WithoutGil())
+      .def(
+          "under",
+          [](const Cells& cells, const Gaussian& law, int n_threads) {
+            const Cells::Expected found = cells.under(law, interruptible(n_threads));
+            return std::tuple(found.moments.mean, found.moments.cov, found.log_mass);
+          },
+          "law"_a, "n_threads"_a, WithoutGil())
+      .def("statistics", &Cells::statistics, "law"_a, WithoutGil());
   module.def(
       "gaussian_sample_information",
       [](Matrix points, int n_threads) {

@@ -147,6 +147,14 @@ class Sample:
         object.__setattr__(twin, "moments", moments)
         return twin
 
+    def with_rows(self, rows: Floats, weights: Floats | None = None) -> "Sample":
+        """Other rows on the same grid."""
+        return Sample(rows, self.names, self.grid, weights, n_threads=self.n_threads)
+
+    def tallied(self) -> "Sample":
+        """Each cell once if no column is exact, with weights that sum to one."""
+        return self.with_rows(*self.grid.tally(self.rows, self.row_weights))
+
     def only(self, mask: Bools) -> "Sample":
         """Leaves out the rows of `values` that `mask` does not mark."""
         keep = mask if self.keep is None else mask & self.keep
@@ -181,7 +189,7 @@ class Sample:
             rows = rows[originals]
         if rows is self.values and weights is None:
             return self
-        return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
+        return self.with_rows(rows)
 
     def preview(self, most: int) -> Floats:
         """A copy of up to `most` kept rows that stand for all of them, weights included."""

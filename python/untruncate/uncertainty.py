@@ -34,13 +34,14 @@ class Uncertainty(ABC):
             )
         return self.block(np.arange(count))
 
-    def pushes(self, reach: float) -> Floats:
-        """Row p moves parameter p by `reach` standard errors, and the others as they follow it."""
-        return _pushes(self.matrix(), reach)
+    def pushes(self, reach: float, gradients: Floats) -> Floats:
+        """For each gradient, the change of `reach` standard errors that goes furthest along it."""
+        return reach * _unit_pushes(gradients @ self.matrix(), gradients)
 
 
-def _pushes(cov: Floats, reach: float) -> Floats:
-    return reach * cov / np.sqrt(np.where(cov.diagonal() > 0, cov.diagonal(), np.inf))[:, None]
+def _unit_pushes(covariances: Floats, gradients: Floats) -> Floats:
+    variances = np.einsum("np,np->n", covariances, gradients)
+    return covariances / np.sqrt(np.where(variances > 0, variances, np.inf))[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,14 +104,15 @@ class BiasedUncertainty(Uncertainty):
     def biases(self) -> Floats:
         return self.directions * self.sizes[:, 0]
 
-    def pushes(self, reach: float) -> Floats:
+    def pushes(self, reach: float, gradients: Floats) -> Floats:
         """A bias can hide the truth on one side only, so only that side reaches further."""
-        cov, (_, likely, stderr) = self.inner.matrix(), self.sizes.T
-        hiding = reach * self.directions > 0
-        wider = cov + (hiding * self.directions * stderr**2) @ self.directions.T
-        plain = _pushes(cov, reach)
-        biased = _pushes(wider, reach) + (hiding * likely) @ self.directions.T
-        return np.where((reach * (biased - plain).diagonal() > 0)[:, None], biased, plain)
+        covariances, (_, likely, stderr) = gradients @ self.inner.matrix(), self.sizes.T
+        hidden = np.maximum(gradients @ self.directions, 0)
+        wider = covariances + (hidden * stderr**2) @ self.directions.T
+        plain = reach * _unit_pushes(covariances, gradients)
+        biased = reach * _unit_pushes(wider, gradients) + (hidden > 0) * likely @ self.directions.T
+        further = np.einsum("np,np->n", biased - plain, gradients) > 0
+        return np.where(further[:, None], biased, plain)
 
     def variances(self) -> Floats:
         return self.inner.variances() + np.sum(self.biases**2, axis=1)

@@ -166,21 +166,6 @@ class GaussianFitOptions:
     def cells(self) -> numpy.typing.NDArray[typing.Any]: ...
     @cells.setter
     def cells(self, arg0: numpy.typing.ArrayLike) -> None: ...
-    @property
-    def restate(
-        self,
-    ) -> collections.abc.Callable[
-        [numpy.typing.ArrayLike, numpy.typing.ArrayLike],
-        tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]],
-    ]: ...
-    @restate.setter
-    def restate(
-        self,
-        arg0: collections.abc.Callable[
-            [numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]],
-            tuple[numpy.typing.ArrayLike, numpy.typing.ArrayLike],
-        ],
-    ) -> None: ...
 
 class GaussianFit:
     @property
@@ -201,6 +186,20 @@ class GaussianFit:
     def project(self) -> numpy.typing.NDArray[typing.Any]: ...
     @property
     def reduced(self) -> Gaussian: ...
+
+class Cells:
+    def __init__(
+        self,
+        lower: numpy.typing.ArrayLike,
+        upper: numpy.typing.ArrayLike,
+        shares: numpy.typing.ArrayLike,
+        rough: Gaussian,
+        rows: typing.SupportsFloat,
+    ) -> None: ...
+    def statistics(self, law: Gaussian) -> numpy.typing.NDArray[typing.Any]: ...
+    def under(
+        self, law: Gaussian, n_threads: typing.SupportsIndex
+    ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any], float]: ...
 
 class CellContest:
     def __init__(
@@ -610,13 +609,6 @@ def lower_frontier(
     heights: numpy.typing.NDArray[typing.Any],
     pull: numpy.typing.ArrayLike,
 ) -> tuple[numpy.typing.NDArray[typing.Any], list[int]]: ...
-def moments_in_cells(
-    law: Gaussian,
-    lower: numpy.typing.NDArray[typing.Any],
-    upper: numpy.typing.NDArray[typing.Any],
-    weights: numpy.typing.NDArray[typing.Any],
-    n_threads: typing.SupportsIndex,
-) -> Gaussian: ...
 def moments_of(
     rows: numpy.typing.NDArray[typing.Any],
     weights: numpy.typing.NDArray[typing.Any],

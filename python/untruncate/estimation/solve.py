@@ -16,12 +16,13 @@ from untruncate.estimation.misfit import (
     without_extrapolation,
 )
 from untruncate.families import Estimate, Family, Law, Settings
+from untruncate.families.cells import cell_scores, is_wide, total_log_density
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.results.fit import Fit
 from untruncate.results.recipe import Recipe
 from untruncate.rounding import Grid
-from untruncate.sample import Moments, Sample, Split
+from untruncate.sample import Sample, Split
 from untruncate.sets import Everything
 from untruncate.uncertainty import (
     MOST_DENSE,
@@ -165,12 +166,8 @@ def _totals(
     if found.working_set is None:
         return totals | {"log_mass": estimate.log_mass, "loglik": estimate.loglik}
     if margin is not None:
-        rows = _with_density(margin.rows, estimate.law, margin.grid)
-        densities = Moments.of(
-            estimate.law._log_density(rows, margin.n_threads)[:, None], margin.row_weights
-        )
-        totals["n_rows"] += densities.weight
-        totals["_log_density"] += densities.weight * densities.mean[0]
+        totals["n_rows"] += margin.moments.weight
+        totals["_log_density"] += total_log_density(estimate.law, margin)
     # A blurred edge has no one position and a tiny set is hard to hit, but rows can be counted.
     if (blurred and margin is not None) or estimate.log_mass < np.log(_TINY_MASS):
         totals["log_mass"] = min(estimate.log_mass + np.log(totals["n_rows"] / used), 0.0)
@@ -188,6 +185,8 @@ def _with_full_uncertainty(
     estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats
 ) -> Estimate:
     def scores_of(rows: Floats) -> Floats:
+        if is_wide(sample):
+            return cell_scores(estimate.law, sample.with_rows(rows))
         return estimate.law.scores(_with_density(rows, estimate.law, sample.grid))
 
     uncertainty = estimate.uncertainty

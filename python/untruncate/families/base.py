@@ -1,6 +1,7 @@
 """What a law and a family must provide. A new family subclasses both, in one file."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -143,6 +144,22 @@ class Law(Immutable, ABC):
     def log_mass_gradient(self, within: Set, seed: int = 0) -> Floats:
         """With respect to `parameters`."""
         return self._differences(lambda law: law.log_mass(within, seed=seed), size=1e-3)
+
+    def extremes(self, push: Callable[[Floats], Floats]) -> Floats:
+        """Each parameter's least and greatest value over a convex region of first-order changes.
+
+        `push` gives, for each of some gradients, the change that goes furthest along it. One push
+        is enough for a parameter that is a function of one natural parameter. A side is open
+        where the change leaves the family.
+        """
+        bounds = np.repeat(self.parameters()[:, None], 2, axis=1)
+        for side, sign in enumerate((-1, 1)):
+            changes = push(sign * np.eye(len(bounds)))
+            for p in np.flatnonzero(changes.diagonal()):
+                moved = self.moved(changes[p])
+                ahead = moved is not None and sign * (moved[p] - bounds[p, side]) >= 0
+                bounds[p, side] = moved[p] if moved is not None and ahead else sign * np.inf
+        return bounds
 
     def moved(self, change: Floats) -> Floats | None:
         """The parameters after a `change` to first order, or None if that leaves the family.

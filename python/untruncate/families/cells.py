@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 
 import numpy as np
 
@@ -22,7 +22,7 @@ WIDE = 0.45
 CELL_ROWS = 8192
 #: So many draws give standard errors to about 1.5%; fewer do where each costs more.
 _DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
-_MERGED_COLUMNS, _FEW_COLUMNS, _MOST_PARAMS = 3, 6, 600
+_FEW_COLUMNS, _MOST_PARAMS = 6, 600
 
 
 def count_draws(n_params: int, numbers_each: int) -> int:
@@ -56,35 +56,27 @@ def _log_mean_density(law: Law, rows: Floats, grid: Grid, nodes: int, n_threads:
     return total
 
 
-def _cell_scores(law: Law, cells: Floats, grid: Grid, nodes: int) -> Floats:
-    """With no `nodes`, those of the cells' middles, which are right to leading order."""
-    if not nodes:
-        return law.scores(grid.off_zero(cells))
-    scores = law._differences(lambda near: _log_mean_density(near, cells, grid, nodes, 1)).T
-    if _is_merged(grid) and (corners := (cells == 0).sum(axis=1) > 1).any():
-        scores[corners] = _corner_scores(law, cells[corners], grid, nodes)
-    return scores
+def is_wide(sample: Sample) -> bool:
+    """Whether the cells say clearly less than exact values would."""
+    if not sample.grid:
+        return False
+    # Next to zero any cell is wide, on the log scale.
+    near_zero = (np.abs(sample.moments.min) < 1.5 * sample.grid.step) & sample.grid.coarse
+    return bool(near_zero.any() or sample.relative_steps().max() >= WIDE)
 
 
-def _corner_scores(law: Law, cells: Floats, grid: Grid, nodes: int) -> Floats:
-    """By Gauss points in all columns at once: at zero in two, a law is too steep for turns."""
-    places, weights = np.polynomial.legendre.leggauss(nodes)
-    picks = np.indices([nodes] * law.dim).reshape(law.dim, -1).T
-    points = (cells[:, None] + places[picks] * grid.step / 2).reshape(-1, law.dim)
-    shares = np.log(weights)[picks].sum(axis=1)
-
-    def log_mass(near: Law) -> Floats:
-        logs = near._log_density(points, 1).reshape(len(cells), -1)
-        return np.asarray(np.logaddexp.reduce(logs + shares, axis=1))
-
-    return law._differences(log_mass).T
+@singledispatch
+def cell_scores(law: Law, sample: Sample) -> Floats:
+    """Each row's mean score over its cell, give or take a constant."""
+    rows, grid = sample.rows, sample.grid
+    if law.dim > _FEW_COLUMNS:  # Those of the middles are right to leading order.
+        return law.scores(grid.off_zero(rows))
+    cells, which = grid.distinct_cells(rows) if grid.step.all() else (rows, slice(None))
+    with np.errstate(invalid="ignore"):
+        return law._differences(lambda near: _log_mean_density(near, cells, grid, 4, 1)).T[which]
 
 
-def _is_merged(grid: Grid) -> bool:
-    """Whether draws fall in few cells, which can afford the points that a steep one needs."""
-    return len(grid.step) <= _MERGED_COLUMNS and bool(grid.step.all())
-
-
+@singledispatch
 def total_log_density(law: Law, sample: Sample) -> float:
     """A rounded row has the mean density of its cell."""
     logs = sample.moments_of(
@@ -141,11 +133,7 @@ class CellUncertainty(Uncertainty):
     def if_wide(
         exact: Uncertainty, law: Law, aligned: Set, sample: Sample, settings: Settings
     ) -> Uncertainty:
-        if not sample.grid or len(law.parameters()) > _MOST_PARAMS:
-            return exact
-        # Next to zero any cell is wide, on the log scale.
-        near_zero = (np.abs(sample.moments.min) < 1.5 * sample.grid.step) & sample.grid.coarse
-        if not near_zero.any() and sample.relative_steps().max() < WIDE:
+        if len(law.parameters()) > _MOST_PARAMS or not is_wide(sample):
             return exact
         return CellUncertainty(law, aligned, sample.grid, sample.moments.weight, settings, exact)
 
@@ -158,15 +146,11 @@ class CellUncertainty(Uncertainty):
     @cached_property
     def _cov(self) -> Floats:
         law, settings, size = self.law, self.settings, len(self.law.parameters())
-        merged = _is_merged(self.grid)
-        nodes = 8 if merged else 4 * (law.dim <= _FEW_COLUMNS)
-        cost = size if merged or not nodes else 2 * nodes * size * law.dim
-        draws = empty_draws(count_draws(size, cost), law.dim)
+        draws = empty_draws(count_draws(size, size * law.dim), law.dim)
         try:
             law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
             cells, shares = self.grid.tally(self.grid.round(draws))
-            with np.errstate(invalid="ignore"):
-                scores = _cell_scores(law, cells, self.grid, nodes)
+            scores = cell_scores(law, Sample(cells, ("",) * law.dim, self.grid))
         except (EstimationError, ValueError):
             return self.exact.matrix()
         possible = np.isfinite(scores).all(axis=1)

@@ -95,6 +95,16 @@ class Column:
         cells, _, which = self._cells
         return margin.interval_moments(theta, cells, self.n_threads)[1][which]
 
+    def total_log_density(self, margin: Any, theta: Floats) -> float:
+        """A rounded row has the mean density of its cell."""
+        if self.step:
+            cells, counts, _ = self._cells
+            mean = counts @ margin.interval_moments(theta, cells, self.n_threads)[0] / self.weight
+        else:
+            logs = core.Product(margin, 1).log_density(theta, self.values[:, None], self.n_threads)
+            mean = np.average(logs, weights=self.weights)
+        return float(self.weight * (mean - np.log(self.unit * (self.step or 1))))
+
     def mean_score(self, margin: Any, theta: Floats) -> Floats:
         if not self.step:
             return np.average(self.scores(margin, theta), axis=0, weights=self.weights)

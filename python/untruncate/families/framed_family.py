@@ -100,13 +100,13 @@ def _fit_by_columns(frame: Frame, columns: list[Column], ranges: Any, aligned: S
 
 def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple[Floats, float]:
     start, run = starting_point(frame, sample), (settings.seed, settings.n_threads)
+    retarget: Any = mean_score_of_cells(frame, sample)
     if not frame.natural:
         if settings.native_mass() is not None or isinstance(settings.solver, PSGD):
             raise ValueError(
                 'mass, min_mass and solver="psgd" need an exponential family, which this one is not'
             )
-        return fit_by_scoring(core.Groups(view), frame, sample, start, settings)
-    retarget: Any = mean_score_of_cells(frame, sample)
+        return fit_by_scoring(core.Groups(view), frame, sample, retarget, start, settings)
     if retarget is None or frame.margin is None:
         moments = sample.moments_of(frame.statistics)
         invert_information(moments.cov)
@@ -127,9 +127,10 @@ def _solve(frame: Frame, sample: Sample, view: Any, settings: Settings) -> tuple
 
 
 def fit_by_scoring(
-    groups: Any, frame: Frame, sample: Sample, start: Floats, settings: Settings
+    groups: Any, frame: Frame, sample: Sample, retarget: Any, start: Floats, settings: Settings
 ) -> tuple[Floats, float]:
+    """`retarget` is the E step, or None for exact rows."""
     weights = np.empty(0) if sample.weights is None else sample.row_weights
-    rows, retarget = frame.rows(sample.rows), mean_score_of_cells(frame, sample)
+    rows = frame.rows(sample.rows)
     run = (sample.effective_rows, settings.seed, settings.n_threads)
     return groups.fit(frame.native, rows, weights, retarget, start, *run)

@@ -10,6 +10,7 @@ from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
 from untruncate.families.frame import Frame
 from untruncate.families.gaussian_cells import CellInformation, require_three_cells, wide_cells
+from untruncate.families.gaussian_extremes import gaussian_extremes
 from untruncate.families.gaussian_uncertainty import GaussianUncertainty
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
@@ -18,9 +19,6 @@ from untruncate.solvers import PSGD
 
 #: Points times dimensions that an integral may use at the default tolerance: about half a second.
 _INTEGRATION_WORK = 3e7
-
-#: From a mean and a covariance to another pair.
-Restate = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 class Gaussian(Law):
@@ -63,23 +61,8 @@ class Gaussian(Law):
         cov[upper] = cov.T[upper] = values[self.dim :]
         return values[: self.dim], cov
 
-    def moved(self, change: Floats) -> Floats | None:
-        # Whitened, the law is N(0, I) and its natural parameters change by (shift, -stretch).
-        shift, stretch = self._unpack(change)
-        root = np.linalg.cholesky(self.cov)
-        whitener = np.linalg.inv(root)
-        try:
-            new_root = (
-                root
-                @ np.linalg.inv(
-                    np.linalg.cholesky(np.eye(self.dim) - whitener @ stretch @ whitener.T)
-                ).T
-            )
-        except np.linalg.LinAlgError:
-            return None
-        cov = new_root @ new_root.T
-        mean = self.mean + cov @ (whitener.T @ (whitener @ shift))
-        return np.concatenate([mean, cov[np.triu_indices(self.dim)]])
+    def extremes(self, push: Callable[[Floats], Floats]) -> Floats:
+        return gaussian_extremes(self.mean, self.cov, push)
 
     def scores(self, rows: Floats) -> Floats:
         precision = np.linalg.inv(self.cov)
@@ -88,12 +71,11 @@ class Gaussian(Law):
         return np.hstack([pulls, (pulls[:, i] * pulls[:, j] - precision[i, j]) / (1 + (i == j))])
 
     def log_mass_gradient(self, within: Set, seed: int = 0) -> Floats:
-        # The mean score in the set. Scores are quadratic, so points with its two moments give it.
+        # It is the mean score in the set.
         inside = self._integrate_within(
             within, tolerance=1e-3, with_moments=True, seed=seed, n_threads=1
         )
-        arms = np.sqrt(self.dim) * np.linalg.cholesky(inside.cov).T
-        return self.scores(inside.mean + np.vstack([arms, -arms])).mean(axis=0)
+        return self.scores(points_with(inside.mean, inside.cov)).mean(axis=0)
 
     def _log_density(self, rows: Floats, n_threads: int) -> Floats:
         return self.native().log_density(rows, n_threads)
@@ -126,6 +108,12 @@ class Gaussian(Law):
         return core.GaussianLine(self.mean[0], np.sqrt(self.cov[0, 0]), within.native(1))
 
 
+def points_with(mean: Floats, cov: Floats) -> Floats:
+    """A few points with these moments, which is all that a quadratic's mean depends on."""
+    arms = np.sqrt(len(mean)) * np.linalg.cholesky(cov).T
+    return mean + np.vstack([arms, -arms])
+
+
 class GaussianFamily(Family):
     name = "gaussian"
     alternatives = ("lognormal",)
@@ -155,13 +143,9 @@ class GaussianFamily(Family):
     def wild_rows(self, sample: Sample, profile: Profile) -> Bools | None:
         return wild_rows(sample, profile)
 
-    def fit_within(
-        self, sample: Sample, within: Set, settings: Settings, restate: Restate | None = None
-    ) -> Estimate:
-        """`restate` gives the rows' moments under a law, if they depend on it."""
+    def fit_within(self, sample: Sample, within: Set, settings: Settings) -> Estimate:
         aligned, alignment = sample.grid.align(within, gaussian=True)
         options = _native_options(sample, settings, alignment)
-        options.restate = restate
         used, width = np.zeros(sample.dim, dtype=bool), 0.0
         if alignment > 0.99:
             require_three_cells(sample, used := aligned.columns_used(sample.dim), settings)

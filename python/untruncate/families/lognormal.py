@@ -1,6 +1,7 @@
 """The multivariate lognormal law: a Gaussian on the logs of the rows and of the set."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,11 +10,12 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Names, frozen
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings
-from untruncate.families.cells import CellUncertainty, total_log_density
+from untruncate.families.cells import CellUncertainty, cell_scores, total_log_density
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments
 from untruncate.families.framed_law import integrate_in_frame, integration_work
 from untruncate.families.gaussian import Gaussian, GaussianFamily
+from untruncate.families.latent_cells import LatentCells, latent_scores
 from untruncate.families.lognormal_cells import fit_logs_of_cells
 from untruncate.families.positive import require_positive, wild_positive_rows
 from untruncate.rounding import Grid
@@ -58,8 +60,8 @@ class LogNormal(Law):
     def with_parameters(self, values: Floats) -> Self:
         return self.of(self.logs.with_parameters(values))
 
-    def moved(self, change: Floats) -> Floats | None:
-        return self.logs.moved(change)
+    def extremes(self, push: Callable[[Floats], Floats]) -> Floats:
+        return self.logs.extremes(push)
 
     def scores(self, rows: Floats) -> Floats:
         return self.logs.scores(np.log(rows))
@@ -103,6 +105,17 @@ class LogNormal(Law):
 
     def _ppf_within(self, within: Set, levels: Floats, n_threads: int) -> Floats:
         return np.exp(self.logs._ppf_within(logs_of(within), levels, n_threads))
+
+
+@cell_scores.register
+def _scores_of_logs(law: LogNormal, sample: Sample) -> Floats:
+    return latent_scores(law.logs, sample, logs=True)
+
+
+@total_log_density.register
+def _total_from_logs(law: LogNormal, sample: Sample) -> float:
+    cells = LatentCells(sample.tallied(), law.logs, sample.effective_rows, logs=True)
+    return cells.log_density(law.logs) * sample.moments.weight
 
 
 class LogNormalFamily(Family):

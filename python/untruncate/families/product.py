@@ -1,6 +1,7 @@
 """Independent columns from one univariate family. A new such family subclasses both classes."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -10,6 +11,7 @@ from untruncate._arrays import Bools, Floats, Names, frozen, numbers
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Settings, column_labels
+from untruncate.families.cells import cell_scores, total_log_density
 from untruncate.families.column import Column
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import FramedFamily
@@ -73,6 +75,24 @@ class ProductLaw(FramedLaw):
         fields = {name: getattr(self, name) for name in self._fields}
         fields.update(zip(self._estimated, np.reshape(values, (-1, self.dim)), strict=True))
         return type(self)(**fields)
+
+
+def _by_column(law: ProductLaw, sample: Sample, method: Callable[..., Any]) -> list[Any]:
+    frame, theta = law.member()
+    parts = enumerate(np.split(theta, law.dim))
+    return [method(Column.of(sample, frame, j), frame.margin, own) for j, own in parts]
+
+
+@cell_scores.register
+def _scores_by_column(law: ProductLaw, sample: Sample) -> Floats:
+    frame = law.member()[0]
+    slopes = law._differences(lambda near: near._theta_in(frame))
+    return np.hstack(_by_column(law, sample, Column.scores)) @ slopes.T
+
+
+@total_log_density.register
+def _total_by_column(law: ProductLaw, sample: Sample) -> float:
+    return float(sum(_by_column(law, sample, Column.total_log_density)))
 
 
 class ProductFamily(FramedFamily):

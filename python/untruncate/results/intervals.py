@@ -1,5 +1,6 @@
 """Intervals that follow a lopsided likelihood, and figures derived from a fit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,19 +19,8 @@ class Figure(NamedTuple):
 
 
 def profile_bounds(law: Law, uncertainty: Uncertainty, reach: float) -> Floats:
-    """Profile intervals of the parabola that fits the log likelihood in natural parameters.
-
-    Each parameter is pushed `reach` standard errors each way along the line on which the others
-    best make up for it. A side is open where that line leaves the family.
-    """
-    bounds = np.repeat(law.parameters()[:, None], 2, axis=1)
-    for side, sign in enumerate((-1, 1)):
-        changes = uncertainty.pushes(sign * reach)
-        for p in np.flatnonzero(changes.diagonal()):
-            moved = law.moved(changes[p])
-            ahead = moved is not None and sign * (moved[p] - bounds[p, side]) >= 0
-            bounds[p, side] = moved[p] if moved is not None and ahead else sign * np.inf
-    return bounds
+    """Profile intervals of the parabola that fits the log likelihood in natural parameters."""
+    return law.extremes(partial(uncertainty.pushes, reach))
 
 
 def percentile_bounds(refits: Floats, level: float) -> Floats:

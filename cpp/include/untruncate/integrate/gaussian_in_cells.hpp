@@ -1,131 +1,199 @@
 #pragma once
 
-#include "untruncate/families/gaussian.hpp"
-#include "untruncate/math/normal_rows.hpp"
+#include <numeric>
+#include <tuple>
+
+#include "untruncate/integrate/cell_posterior.hpp"
+#include "untruncate/integrate/cloud.hpp"
+#include "untruncate/integrate/separation.hpp"
+#include "untruncate/math/moments.hpp"
+#include "untruncate/random/sobol.hpp"
 
 namespace untruncate {
-namespace detail {
 
-/// Expectation propagation (Minka 2001) for a few rows at once, each known only to lie in a box.
-/// A row's law is kept Gaussian: each column in turn is given the mean and variance that it has
-/// between its own limits, with what was concluded from those limits before taken out.
-class CellPosterior {
+/// Rows that are known only to lie between limits. Equal limits, in every row, make a column exact.
+///
+/// Propagation is a few percent off where two columns are both in doubt and lean on each other. A
+/// sample of such rows is also integrated, and stands for the error of them all.
+class Cells {
  public:
-  /// The limits are measured from the law's mean. Equal limits give a value exactly.
-  CellPosterior(const Matrix& cov, Matrix lower, Matrix upper)
-      : prior_(cov.diagonal()),
-        lower_(std::move(lower)),
+  struct Expected {
+    Gaussian moments;
+    /// The mean over the rows. Along an exact column it is a density.
+    double log_mass;
+  };
+
+  /// `shares` sum to one. The sample is large enough for so many `rows`, under a law like `rough`.
+  Cells(Matrix lower, Matrix upper, Vector shares, const Gaussian& rough, double rows)
+      : lower_(std::move(lower)),
         upper_(std::move(upper)),
-        means_(Matrix::Zero(lower_.rows(), dim())),
-        covs_(lower_.rows(), dim() * (dim() + 1) / 2),
-        precisions_(means_),
-        pulls_(means_) {
-    for (Index i = 0; i < dim(); ++i) {
-      for (Index j = 0; j <= i; ++j) covs_.col(pair(i, j)).setConstant(cov(i, j));
+        shares_(std::move(shares)),
+        sd_(rough.cov.diagonal().cwiseSqrt()) {
+    require(lower_.cols() == rough.dim() && upper_.cols() == dim() && upper_.rows() == size() &&
+                shares_.size() == size(),
+            "the limits, the shares and the law do not match");
+    for (Index j = 0; j < dim(); ++j) {
+      (lower_.col(j) == upper_.col(j) ? exact_ : open_).push_back(j);
     }
-    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-      double moved = 0;
-      for (Index j = 0; j < dim(); ++j) moved = std::max(moved, update(j));
-      if (moved < kSettled) break;
-    }
+    if (rows > 0 && open_.size() > 1) pick(rough, rows);
   }
 
-  /// Adds the weighted second moments of (values, 1) to the lower triangle of `sums`.
-  void add_to(Matrix& sums, const Vector& weights) const {
-    for (Index i = 0; i < dim(); ++i) {
-      const Vector weighted = weights.cwiseProduct(means_.col(i));
-      sums(dim(), i) += weighted.sum();
-      for (Index j = 0; j <= i; ++j) {
-        sums(i, j) += weighted.dot(means_.col(j)) + weights.dot(covs_.col(pair(i, j)));
+  /// The E step.
+  Expected under(const Gaussian& law, const Execution& execution = Execution()) const {
+    require(law.dim() == dim(), "the limits and the law differ in dimension");
+    Matrix sums = propagate(law, execution) + integrate(law, execution);
+    sums = Matrix(sums.selfadjointView<Eigen::Lower>());
+    const Vector shift = sums.col(dim()).head(dim());
+    return {{law.mean + shift, sums.topLeftCorner(dim(), dim()) - shift * shift.transpose()},
+            sums(dim(), dim())};
+  }
+
+  /// By propagation, each row's expected gaps from the law's mean, and then their products, as the
+  /// upper triangle row by row.
+  Matrix statistics(const Gaussian& law) const {
+    require(law.dim() == dim(), "the limits and the law differ in dimension");
+    Matrix all(size(), dim() * (dim() + 3) / 2);
+    for (Index first = 0; first < size(); first += block_rows()) {
+      auto out = all.middleRows(first, std::min(block_rows(), size() - first));
+      const CellPosterior rows = posterior(law, first, out.rows());
+      out.leftCols(dim()) = rows.means();
+      for (Index i = 0, column = dim(); i < dim(); ++i) {
+        for (Index j = i; j < dim(); ++j) out.col(column++) = rows.products(i, j);
       }
     }
-    sums(dim(), dim()) += weights.sum();
+    return all;
   }
 
  private:
-  static constexpr int kMostSweeps = 12;
-  /// A move of a mean, in its own standard deviations, after which the next would be negligible.
-  static constexpr double kSettled = 0.05;
-  /// A variance under this share of the law's own is that of an exact value.
-  static constexpr double kExact = 1e-10;
+  /// A row that stands for `share` of all, with a run of quasi-random points of its own.
+  struct Pick {
+    Index row, first_point, points;
+    double share;
+  };
+  /// Propagation is off by under 0.05% in a row whose doubt is less.
+  static constexpr double kLeastDoubt = 0.005;
+  static constexpr double kRunsPerRow = 0.03, kFewestRuns = 48, kMostNumbers = 4e6;
+  static constexpr Index kRun = 256;
 
-  Index dim() const { return prior_.size(); }
-  static Index pair(Index i, Index j) { return i < j ? pair(j, i) : i * (i + 1) / 2 + j; }
+  Index dim() const { return lower_.cols(); }
+  Index size() const { return lower_.rows(); }
+  /// The rows' covariances should stay in cache.
+  Index block_rows() const { return std::clamp<Index>(64'000 / (dim() * dim()), 8, kBlockRows); }
 
-  /// Returns the largest move of the column's mean.
-  double update(Index j) {
-    const double least = kExact * prior_[j];
-    const Array mean = means_.col(j), variance = covs_.col(pair(j, j)).array().max(least / 2);
-    if (variance.maxCoeff() < least) return 0;
-    const Array freed = (variance.inverse() - precisions_.col(j).array()).max(1 / prior_[j]);
-    const Array centre = (mean / variance - pulls_.col(j).array()) / freed, root = freed.sqrt();
-    Array new_mean = lower_.col(j), new_variance = Array::Zero(mean.size());
-    if (lower_.col(j) != upper_.col(j)) {
-      const Vector from = root * (lower_.col(j).array() - centre);
-      const Vector to = root * (upper_.col(j).array() - centre);
-      cells_.compute(from, to);
-      new_mean = centre + cells_.mean_z / root, new_variance = cells_.var_z / freed;
-    }
-    Array shift(mean.size()), shrink(mean.size());
-    for (Index r = 0; r < mean.size(); ++r) {
-      const double own = std::max(new_variance[r], least / 2), open = variance[r] >= least;
-      precisions_(r, j) = 1 / own - freed[r];
-      pulls_(r, j) = new_mean[r] / own - centre[r] * freed[r];
-      shift[r] = open ? (new_mean[r] - mean[r]) / variance[r] : 0;
-      shrink[r] = open ? (variance[r] - own) / (variance[r] * variance[r]) : 0;
-    }
-    Matrix links(mean.size(), dim());
-    for (Index i = 0; i < dim(); ++i) links.col(i) = covs_.col(pair(i, j));
-    for (Index i = 0; i < dim(); ++i) {
-      means_.col(i).array() += shift * links.col(i).array();
-      new_variance = shrink * links.col(i).array();
-      for (Index k = 0; k <= i; ++k) {
-        covs_.col(pair(i, k)).array() -= new_variance * links.col(k).array();
-      }
-    }
-    return (shift.abs() * variance.sqrt()).maxCoeff();
+  CellPosterior posterior(const Gaussian& law, Index first, Index count) const {
+    return {law.cov, lower_.middleRows(first, count).rowwise() - law.mean.transpose(),
+            upper_.middleRows(first, count).rowwise() - law.mean.transpose()};
   }
 
-  Vector prior_;
-  /// Each has a row for each row. The last two hold what each column's limits added to its law.
-  Matrix lower_, upper_, means_, covs_, precisions_, pulls_;
-  NormalRows cells_;
-};
+  /// Each row's squared partial correlations within its box, summed over the pairs of columns.
+  Array doubts(const Gaussian& law) const {
+    const Matrix precision = invert_positive_definite(law.cov);
+    Matrix links = precision.cwiseAbs2(), variances = 12 / (upper_ - lower_).array().square();
+    links.diagonal().setZero();
+    variances = (variances.rowwise() + precision.diagonal().transpose()).cwiseInverse();
+    const Array total = (variances * links).cwiseProduct(variances).rowwise().sum() / 2;
+    return (total > kLeastDoubt).select(total.min(1.0), 0);
+  }
 
-}  // namespace detail
-
-/// The E step for rows that are known only to lie between limits: their moments under `law`.
-/// `weights` may be empty.
-inline Gaussian moments_in_cells(const Gaussian& law, const Block& lower, const Block& upper,
-                                 const ConstArray& weights,
-                                 const Execution& execution = Execution()) {
-  const Index n = lower.rows(), dim = law.dim();
-  require(lower.cols() == dim && upper.cols() == dim && upper.rows() == n &&
-              (weights.size() == 0 || weights.size() == n),
-          "the limits, the weights and the law do not match");
-  // The rows' covariances should stay in cache.
-  const Index size = std::clamp<Index>(64'000 / (dim * dim), 8, kBlockRows), chunk_rows = 8 * size;
-  const Matrix zero = Matrix::Zero(dim + 1, dim + 1);
-  const auto work = [&](Index chunk) {
-    Matrix part = zero;
-    const Index end = std::min(n, (chunk + 1) * chunk_rows);
-    for (Index first = chunk * chunk_rows; first < end; first += size) {
-      const Index count = std::min(size, end - first);
-      const auto centred = [&](const Block& limits) -> Matrix {
-        return limits.middleRows(first, count).rowwise() - law.mean.transpose();
-      };
-      detail::CellPosterior(law.cov, centred(lower), centred(upper))
-          .add_to(part,
-                  weights.size() > 0 ? Vector(weights.segment(first, count)) : Vector::Ones(count));
+  /// Systematic sampling by share and doubt, with like rows next to each other.
+  void pick(const Gaussian& law, double rows) {
+    const Array doubt = doubts(law).sqrt(), need = doubt * shares_.array();
+    const Array level = upper_ * sd_.cwiseInverse();
+    Indices order;
+    for (Index row = 0; row < size(); ++row) {
+      if (need[row] > 0) order.push_back(row);
     }
-    return part;
-  };
-  Matrix sums = reduce_chunks(count_chunks(n, chunk_rows),
-                              execution.threaded_if(worth_threads(100.0 * n * dim)), zero, work,
-                              [](Matrix& total, const Matrix& part) { total += part; });
-  sums = Matrix(sums.selfadjointView<Eigen::Lower>()) / sums(dim, dim);
-  const Vector shift = sums.col(dim).head(dim);
-  return {law.mean + shift, sums.topLeftCorner(dim, dim) - shift * shift.transpose()};
-}
+    std::sort(order.begin(), order.end(), [&](Index a, Index b) {
+      return std::tuple(doubt[a], level[a], a) < std::tuple(doubt[b], level[b], b);
+    });
+    const double wanted = std::max(kRunsPerRow * rows, kFewestRuns) * need.sum();
+    const double rate = std::min(wanted, kMostNumbers / kRun / open_.size()) / need.sum();
+    double reached = 0.5;
+    for (const Index row : order) {
+      const auto before = static_cast<Index>(reached);
+      const double expected = rate * need[row];
+      const Index runs = static_cast<Index>(reached += expected) - before;
+      if (runs == 0) continue;
+      picks_.push_back({row, before * kRun, runs * kRun, shares_[row] / std::min(expected, 1.0)});
+      shares_[row] -= picks_.back().share;
+    }
+  }
+
+  /// Adds up parts that hold, in their lower triangle, the second moments of (gaps from the law's
+  /// mean, 1). The corner holds the log mass instead.
+  Matrix add_up(Index parts, const Execution& execution,
+                const std::function<void(Index part, Matrix& sums)>& add) const {
+    constexpr Index kChunk = 8;
+    const Matrix zero = Matrix::Zero(dim() + 1, dim() + 1);
+    const auto work = [&](Index chunk) {
+      Matrix sums = zero;
+      for (Index i = chunk * kChunk; i < std::min(parts, (chunk + 1) * kChunk); ++i) add(i, sums);
+      return sums;
+    };
+    return reduce_chunks(count_chunks(parts, kChunk),
+                         execution.threaded_if(worth_threads(100.0 * kRun * parts * dim())), zero,
+                         work, [](Matrix& total, const Matrix& part) { total += part; });
+  }
+
+  Matrix propagate(const Gaussian& law, const Execution& execution) const {
+    return add_up(count_chunks(size(), block_rows()), execution, [&](Index block, Matrix& sums) {
+      const Index first = block * block_rows(), count = std::min(block_rows(), size() - first);
+      const CellPosterior rows = posterior(law, first, count);
+      const auto shares = shares_.segment(first, count);
+      for (Index i = 0; i < dim(); ++i) {
+        sums(dim(), i) += shares.dot(rows.means().col(i));
+        for (Index j = 0; j <= i; ++j) sums(i, j) += shares.dot(rows.products(i, j));
+      }
+      sums(dim(), dim()) += shares.dot(rows.log_mass().matrix());
+    });
+  }
+
+  /// Of the open columns, in standard deviations of the rough law.
+  Vector widths_of(Index row) const {
+    return (upper_.row(row) - lower_.row(row)).transpose().cwiseQuotient(sd_)(open_);
+  }
+
+  Matrix integrate(const Gaussian& law, const Execution& execution) const {
+    const Index open = open_.size();
+    const Gaussian known{Vector::Zero(exact_.size()), law.cov(exact_, exact_)};
+    const Matrix gain = law.cov(open_, exact_) * invert_positive_definite(known.cov);
+    const Matrix cov = law.cov(open_, open_) - gain * law.cov(exact_, open_);
+    const Sobol sobol(open, 0);
+    return add_up(picks_.size(), execution, [&](Index number, Matrix& sums) {
+      const Pick& own = picks_[number];
+      const Vector upper = upper_.row(own.row).transpose() - law.mean, given = upper(exact_);
+      const Vector lower = lower_.row(own.row).transpose() - law.mean;
+      Indices order(open);
+      std::iota(order.begin(), order.end(), 0);
+      const Vector widths = widths_of(own.row);
+      std::stable_sort(order.begin(), order.end(),
+                       [&](Index a, Index b) { return widths[a] < widths[b]; });
+      const Envelope box{Matrix::Identity(open, open)(order, Eigen::all), lower(open_)(order),
+                         upper(open_)(order), true};
+      const Separation separation({gain * given, cov}, box, true);
+      Matrix uniforms(own.points, open), z(own.points, open), points(own.points, open);
+      Array log_weights = Array::Constant(own.points, -std::log(own.points));
+      sobol.fill_uniform(own.first_point, uniforms);
+      separation.draw(uniforms, z, log_weights);
+      separation.to_points(z, points);
+      const Cloud cloud = Cloud::from_log_weights(std::move(points), log_weights);
+      const Moments inside = moments_of(cloud.points, cloud.weights, Mask());
+      Vector mean = Vector::Ones(dim() + 1);
+      mean(exact_) = given, mean(open_) = inside.mean;
+      Matrix part = mean * mean.transpose();
+      part(open_, open_) += inside.cov();
+      part(dim(), dim()) = cloud.log_mass;
+      if (open < dim()) part(dim(), dim()) += log_density(known, given.transpose())[0];
+      sums += own.share * part;
+    });
+  }
+
+  Matrix lower_, upper_;
+  /// What propagation accounts for. A row that stands for others has a negative share.
+  Vector shares_;
+  Vector sd_;
+  Indices exact_, open_;
+  std::vector<Pick> picks_;
+};
 
 }  // namespace untruncate

@@ -37,9 +37,10 @@ inline Envelope standardised(const Envelope& limits, const Vector& mean, const M
 /// constant however small the mass is.
 class Separation {
  public:
-  Separation(const Gaussian& law, const Envelope& limits) : mean_(law.mean) {
+  /// With the limits `in_order`, the points move smoothly with the law.
+  Separation(const Gaussian& law, const Envelope& limits, bool in_order = false) : mean_(law.mean) {
     const Matrix root = cholesky(law.cov);
-    const Matrix basis = order_limits(standardised(limits, law.mean, root));
+    const Matrix basis = order_limits(standardised(limits, law.mean, root), in_order);
     axes_ = root * extend_basis(basis, Matrix::Identity(law.dim(), law.dim()));
     solve_tilt();
   }
@@ -87,7 +88,7 @@ class Separation {
 
   /// Takes next the limit that is least likely to hold, given the earlier coordinates at their
   /// conditional means (Gibson, Glasbey and Elston 1994). Returns the orthonormal directions.
-  Matrix order_limits(const Envelope& limits) {
+  Matrix order_limits(const Envelope& limits, bool in_order) {
     const Index faces = limits.size(), most = std::min(faces, dim());
     Matrix rest = limits.normals.transpose(), basis(dim(), most), loadings(most, faces);
     // Ties go by how much a limit overlaps the others, which does not depend on their order.
@@ -98,7 +99,7 @@ class Separation {
     for (; k < most; ++k) {
       Index best = -1;
       double best_score = kInfinity, length = 0;
-      for (Index f = 0; f < faces; ++f) {
+      for (Index f = 0; f < faces && !(in_order && best >= 0); ++f) {
         const double own = rest.col(f).norm();
         if (own < 1e-7) continue;
         const double score = normal_log_mass((limits.lower[f] - expected[f]) / own,

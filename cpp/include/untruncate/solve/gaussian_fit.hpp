@@ -34,8 +34,6 @@ struct GaussianFitOptions {
   /// all that it stands for. Without them the errors of rounding are taken to be normal.
   Matrix cells{};
   Array cell_shares{};
-  /// For rows that are known only to lie in cells of another shape: their moments under a law.
-  std::function<std::pair<Vector, Matrix>(const Vector& mean, const Matrix& cov)> restate = {};
 };
 
 struct GaussianFit {
@@ -136,12 +134,6 @@ inline GaussianFit fit_gaussian(const Moments& moments, const Set& set,
       solver.retarget = [&](const Vector& theta) {
         const Gaussian law = family.law(theta);
         return family.statistic_of(uniform.corrected(unrounded(recorded, law, noise), law));
-      };
-    } else if (options.restate) {
-      solver.retarget = [&](const Vector& theta) {
-        const Gaussian law = reduction.restore(family.law(theta));
-        auto [mean, cov] = options.restate(law.mean, law.cov);
-        return family.statistic_of(reduction.reduce({std::move(mean), std::move(cov)}));
       };
     }
     const CloudMaker make_cloud = [&](const Vector& theta, Index budget, Seed seed) {
