@@ -46,7 +46,7 @@ def exact_errors(chances, truth):
 
 def expected_table(table, truth, step, within):
     """Cells, their expected counts, and a function that gives their chances in the set."""
-    middles = step * np.arange(-8, 30)
+    middles = step * np.arange(-8, 45)
     cells = np.stack(np.meshgrid(middles, middles, indexing="ij"), axis=-1).reshape(-1, 2)
     ends = np.append(middles - step / 2, middles[-1] + step / 2)
     kept = within.contains(cells) & (table(truth, ends).ravel() > 1e-9)
@@ -55,7 +55,8 @@ def expected_table(table, truth, step, within):
         own = table(values, ends).ravel()[kept]
         return own / own.sum()
 
-    return cells[kept], np.round(ROWS * chances(truth)), chances
+    # Rounding each count by itself would lose the tails.
+    return cells[kept], np.diff(np.round(ROWS * np.cumsum(chances(truth))), prepend=0), chances
 
 
 @pytest.mark.parametrize(

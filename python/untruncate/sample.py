@@ -147,13 +147,9 @@ class Sample:
         object.__setattr__(twin, "moments", moments)
         return twin
 
-    def with_rows(self, rows: Floats, weights: Floats | None = None) -> "Sample":
+    def with_rows(self, rows: Floats) -> "Sample":
         """Other rows on the same grid."""
-        return Sample(rows, self.names, self.grid, weights, n_threads=self.n_threads)
-
-    def tallied(self) -> "Sample":
-        """Each cell once if no column is exact, with weights that sum to one."""
-        return self.with_rows(*self.grid.tally(self.rows, self.row_weights))
+        return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
 
     def only(self, mask: Bools) -> "Sample":
         """Leaves out the rows of `values` that `mask` does not mark."""

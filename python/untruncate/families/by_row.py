@@ -134,10 +134,9 @@ def _e_step(frame: Frame, sample: Sample, start: Floats) -> Callable[[Floats], F
     logs = isinstance(frame.law(start), LogNormal)
     if not isinstance(rough := latent(start), Gaussian) or not sample.grid:
         return mean_score_of_cells(frame, sample)
-    cells = LatentCells(sample.tallied(), rough, sample.effective_rows, logs=logs)
+    cells = LatentCells(sample, rough, logs=logs)
 
     def mean_score(theta: Floats) -> Floats:
-        law = latent(theta)
-        return frame.statistics(points_with(*cells.moments(law.mean, law.cov))).mean(axis=0)
+        return frame.statistics(points_with(*cells.under(latent(theta))[:2])).mean(axis=0)
 
     return mean_score

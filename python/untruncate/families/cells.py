@@ -9,6 +9,7 @@ import numpy as np
 from untruncate._arrays import Floats, Ints
 from untruncate.errors import EstimationError
 from untruncate.families.base import Law, Settings, empty_draws
+from untruncate.families.cell_points import mean_score_by_points
 from untruncate.families.column import Column
 from untruncate.families.frame import Frame
 from untruncate.rounding import Grid
@@ -18,8 +19,6 @@ from untruncate.uncertainty import Uncertainty, given_known, invert_information
 
 #: In standard deviations of the rows. Ignoring cells this wide takes 2% off the standard errors.
 WIDE = 0.45
-#: They give a correction, whose own noise is small beside the sampling error of a million rows.
-CELL_ROWS = 8192
 #: So many draws give standard errors to about 1.5%; fewer do where each costs more.
 _DRAWS, _MOST_NUMBERS = 65_536, 4_000_000
 _FEW_COLUMNS, _MOST_PARAMS = 6, 600
@@ -97,24 +96,7 @@ def mean_score_of_cells(frame: Frame, sample: Sample) -> Callable[[Floats], Floa
             return np.concatenate([column.mean_score(frame.margin, own) for column, own in parts])
 
         return by_columns
-    middle = sample.moments_of(frame.statistics).mean
-    cells, shares = sample.grid.tally(sample.preview(CELL_ROWS))
-    own, pairs = frame.statistics(cells), []
-    for j in np.flatnonzero(sample.grid.step).tolist():
-        points = list(_across(cells, sample.grid, j, np.array([-1, 1]) / 3**0.5))
-        bases = [frame.log_base(side) for side in points]
-        # A point outside the support gets no weight, and may have no statistic.
-        below, above = (
-            frame.statistics(np.where(np.isfinite(base)[:, None], side, cells))
-            for side, base in zip(points, bases, strict=True)
-        )
-        middle = middle + shares @ ((below + above) / 2 - own)
-        pairs.append(((above - below) / 2, np.subtract(*np.maximum(bases[::-1], -1e300)) / 2))
-
-    def by_pairs(theta: Floats) -> Floats:
-        return middle + sum(shares * np.tanh(half @ theta + lean) @ half for half, lean in pairs)
-
-    return by_pairs
+    return mean_score_by_points(frame, sample)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +136,9 @@ class CellUncertainty(Uncertainty):
         except (EstimationError, ValueError):
             return self.exact.matrix()
         possible = np.isfinite(scores).all(axis=1)
-        information = kept_positive(Moments.of(scores[possible], shares[possible]).cov)
-        cov = invert_information(self.rows * information)
+        free, cov = self.exact.variances() > 0, np.zeros((size, size))
+        information = kept_positive(Moments.of(scores[possible][:, free], shares[possible]).cov)
+        cov[np.ix_(free, free)] = invert_information(self.rows * information)
         if settings.mass is None:
             return cov
         return given_known(cov, law.log_mass_gradient(self.aligned, settings.seed))

@@ -1,6 +1,7 @@
 """The Gaussian law and its family."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,18 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Names, frozen, numbers, positive_definite
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
+from untruncate.families.cells import CellUncertainty, cell_scores
 from untruncate.families.frame import Frame
-from untruncate.families.gaussian_cells import CellInformation, require_three_cells, wide_cells
+from untruncate.families.gaussian_cells import (
+    CellInformation,
+    require_three_cells,
+    too_wide_for_moments,
+    wide_cells,
+)
 from untruncate.families.gaussian_extremes import gaussian_extremes
 from untruncate.families.gaussian_uncertainty import GaussianUncertainty
+from untruncate.families.latent_cells import LatentCells, fit_in_cells, latent_scores
+from untruncate.rounding import Grid
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
 from untruncate.sets import Set
@@ -108,6 +117,9 @@ class Gaussian(Law):
         return core.GaussianLine(self.mean[0], np.sqrt(self.cov[0, 0]), within.native(1))
 
 
+cell_scores.register(Gaussian, latent_scores)
+
+
 def points_with(mean: Floats, cov: Floats) -> Floats:
     """A few points with these moments, which is all that a quadratic's mean depends on."""
     arms = np.sqrt(len(mean)) * np.linalg.cholesky(cov).T
@@ -159,9 +171,18 @@ class GaussianFamily(Family):
             sample.moments.native(), aligned.native(sample.dim), options, settings.n_threads
         )
         law = Gaussian.from_native(found.law)
+        if too_wide_for_moments(sample, used):
+            return self._fit_cells(sample, sample.grid.align(within)[0], law, settings)
         cells = CellInformation.of(found, sample.grid, used, width)
         uncertainty = GaussianUncertainty.of(found, sample, aligned, settings, cells)
         return Estimate(law, found.log_mass, found.loglik, uncertainty, found.monte_carlo_share)
+
+    def _fit_cells(self, sample: Sample, aligned: Set, start: Law, settings: Settings) -> Estimate:
+        middles = replace(sample, grid=Grid.none(sample.dim)).with_moments(sample.moments)
+        cells = LatentCells(sample, start, logs=False)
+        found = fit_in_cells(cells, self, middles, aligned, settings)
+        errors = CellUncertainty.if_wide(found.uncertainty, found.law, aligned, sample, settings)
+        return replace(found, uncertainty=errors)
 
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings

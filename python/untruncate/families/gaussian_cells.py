@@ -9,7 +9,8 @@ from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Settings, empty_draws
-from untruncate.families.cells import CELL_ROWS, WIDE, count_draws, kept_positive
+from untruncate.families.cell_points import CELL_ROWS
+from untruncate.families.cells import WIDE, count_draws, kept_positive
 from untruncate.rounding import Grid
 from untruncate.sample import Sample, transformed
 
@@ -23,6 +24,25 @@ def require_three_cells(sample: Sample, used: Bools, settings: Settings) -> None
             f"the rows lie in under three cells of column {sample.names[narrow.argmax()]!r}, whose "
             "counts cannot give both a mean and a variance"
         )
+
+
+def too_wide_for_moments(sample: Sample, used: Bools) -> bool:
+    """Whether the error of rounding depends on where the cells lie, by a third of a standard error.
+
+    It does for a column, or the sum or difference of two, whose values fall in very few cells.
+    The `used` columns are already taken cell by cell.
+    """
+    rounded = np.flatnonzero(sample.grid.step)
+    if not len(rounded):
+        return False
+    step = sample.grid.step[rounded]
+    cov = sample.moments.cov[np.ix_(rounded, rounded)] / np.outer(step, step)
+    own = cov.diagonal() - 1 / 12
+    pairs = own + own[:, None] - 2 * np.abs(cov)
+    np.fill_diagonal(pairs, np.where(used[rounded], np.inf, own))
+    # The leading term that Sheppard's correction leaves out, as a share of the variance.
+    missed = 4 * np.exp(-2 * np.pi**2 * pairs.min())
+    return bool(missed * np.sqrt(sample.effective_rows / 2) > 1 / 3)
 
 
 def wide_cells(sample: Sample, used: Bools, width: float) -> tuple[Floats, Floats]:

@@ -15,8 +15,7 @@ from untruncate.families.frame import Frame
 from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments
 from untruncate.families.framed_law import integrate_in_frame, integration_work
 from untruncate.families.gaussian import Gaussian, GaussianFamily
-from untruncate.families.latent_cells import LatentCells, latent_scores
-from untruncate.families.lognormal_cells import fit_logs_of_cells
+from untruncate.families.latent_cells import LatentCells, fit_in_cells, latent_scores
 from untruncate.families.positive import require_positive, wild_positive_rows
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
@@ -114,8 +113,7 @@ def _scores_of_logs(law: LogNormal, sample: Sample) -> Floats:
 
 @total_log_density.register
 def _total_from_logs(law: LogNormal, sample: Sample) -> float:
-    cells = LatentCells(sample.tallied(), law.logs, sample.effective_rows, logs=True)
-    return cells.log_density(law.logs) * sample.moments.weight
+    return LatentCells(sample, law.logs, logs=True).under(law.logs)[2]
 
 
 class LogNormalFamily(Family):
@@ -140,15 +138,14 @@ class LogNormalFamily(Family):
         aligned, _ = sample.grid.align(within)
         if sample.grid and sample.dim == 1:
             return fit_in_frame(self.frame(sample, aligned), sample, aligned, settings)
-        logs = log_sample(sample)
+        logs, region = log_sample(sample), logs_of(aligned)
         if not sample.grid:
-            return from_logs(self.of_logs.fit_within(logs, logs_of(aligned), settings), logs)
-        estimate = from_logs(fit_logs_of_cells(sample, logs, logs_of(aligned), settings), logs)
-        loglik = total_log_density(estimate.law, sample) - logs.moments.weight * estimate.log_mass
-        errors = CellUncertainty.if_wide(
-            estimate.uncertainty, estimate.law, aligned, sample, settings
-        )
-        return dataclasses.replace(estimate, loglik=loglik, uncertainty=errors)
+            return from_logs(self.of_logs.fit_within(logs, region, settings), logs)
+        cells = LatentCells(sample, logs.moments, logs=True)
+        estimate = fit_in_cells(cells, self.of_logs, logs, region, settings)
+        law = LogNormal.of(estimate.law)
+        errors = CellUncertainty.if_wide(estimate.uncertainty, law, aligned, sample, settings)
+        return dataclasses.replace(estimate, law=law, uncertainty=errors)
 
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
