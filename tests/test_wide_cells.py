@@ -126,6 +126,24 @@ def test_a_tightly_correlated_lognormal_with_many_zeros():
     assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
 
 
+@pytest.mark.parametrize(("step", "shared"), [(1.0, 0.0), (1.0, 0.2), (0.3, 0.248)])
+def test_a_gaussian_in_cells_too_wide_for_sheppards_correction(step, shared):
+    truth, within = np.array([2, 2, 0.25, shared, 0.25]), ut.Box(upper=[np.inf, 3.05])
+    cells, counts, chances = expected_table(gaussian_chances, truth, step, within)
+    fit = ut.fit(cells, freq_weights=counts, within=within, resolution=step, check=False)
+    errors = exact_errors(chances, truth)
+    # From the moments alone, a variance was eight of these off.
+    assert (np.abs(fit.params - truth) < 0.5 * errors).all()
+    assert fit.stderr.to_numpy() == pytest.approx(errors, rel=0.1)
+
+
+def test_many_coarse_columns_that_move_together():
+    law = ut.Gaussian(np.zeros(12), 0.9 + 0.1 * np.eye(12))
+    rows, within = law.sample(5000, rng=0).round(), ut.Halfspace(-np.linspace(1, 2, 12), 8.4)
+    fit = ut.fit(rows, within=within, outside="drop")
+    assert (np.abs(fit.params - law.parameters()) < 4 * fit.stderr).all()
+
+
 def test_zeros_in_two_columns_beside_an_exact_one():
     # Gauss's points for the exact column, and the table of the other two given each of them.
     places, shares = np.polynomial.hermite_e.hermegauss(6)
@@ -215,13 +233,25 @@ def admits_quadratic(theta):
         CustomFamily(quadratics, draw_quadratic, [4, 4, -2, -2, 0], admits=admits_quadratic),
     ],
 )
-def test_families_without_columns_of_their_own(family):
-    truth, within = np.array(CASES["gaussian"][1]), ut.Box([0.89, -np.inf])
-    cells, counts, _ = expected_table(gaussian_chances, truth, 0.3, within)
+@pytest.mark.parametrize(("step", "shared"), [(0.3, 0.1), (0.7, 0.2)])
+def test_families_without_columns_of_their_own(family, step, shared):
+    truth, within = np.array([1, 1, 0.25, shared, 0.25]), ut.Box([0.59, -np.inf])
+    cells, counts, chances = expected_table(gaussian_chances, truth, step, within)
     fit = ut.fit(cells, freq_weights=counts, within=within, family=family, check=False)
-    # Three standard errors. Taken at the middles of their cells, the rows gave 0.03 or more.
-    assert fit.mean == pytest.approx(truth[:2], abs=0.012)
-    assert fit.cov[np.triu_indices(2)] == pytest.approx(truth[2:], abs=0.006)
+    found = np.append(fit.mean, fit.cov[np.triu_indices(2)])
+    # A custom law's moments come from draws, whose noise is up to one of these.
+    allowed = 2 if isinstance(family, CustomFamily) else 0.5
+    assert (np.abs(found - truth) < allowed * exact_errors(chances, truth)).all()
+
+
+def test_a_polynomial_family_in_many_rounded_columns():
+    law, within = ut.Gaussian(np.zeros(5), 0.7 + 0.3 * np.eye(5)), ut.Box(upper=[1.3] * 5)
+    rows = np.round(law.sample(100_000, rng=0) / 0.6) * 0.6
+    options = {"within": within, "outside": "drop", "check": False}
+    fit, peer = ut.fit(rows, family=PolynomialFamily(2), **options), ut.fit(rows, **options)
+    found = np.append(fit.mean, fit.cov[np.triu_indices(5)])
+    # The same family by another method. The pairs of columns matter by several standard errors.
+    assert (np.abs(found - peer.params) < peer.stderr).all()
 
 
 def test_two_cells_between_limits_cannot_give_a_mean_and_a_variance():

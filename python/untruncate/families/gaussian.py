@@ -19,7 +19,7 @@ from untruncate.families.gaussian_cells import (
 )
 from untruncate.families.gaussian_extremes import gaussian_extremes
 from untruncate.families.gaussian_uncertainty import GaussianUncertainty
-from untruncate.families.latent_cells import LatentCells, fit_in_cells, latent_scores
+from untruncate.families.latent_cells import fit_in_cells, latent_scores
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
 from untruncate.screening import Profile, require_spread, wild_rows
@@ -163,6 +163,8 @@ class GaussianFamily(Family):
             require_three_cells(sample, used := aligned.columns_used(sample.dim), settings)
             width = sample.relative_steps(used).max(initial=0)
             options.cells, options.cell_shares = wide_cells(sample, used, width)
+        if too_wide_for_moments(sample, used):
+            return self._fit_cells(sample, sample.grid.align(within)[0], settings)
         if isinstance(settings.solver, PSGD):
             settings.solver.native(
                 sample.effective_rows, settings.min_mass, settings.seed
@@ -171,16 +173,13 @@ class GaussianFamily(Family):
             sample.moments.native(), aligned.native(sample.dim), options, settings.n_threads
         )
         law = Gaussian.from_native(found.law)
-        if too_wide_for_moments(sample, used):
-            return self._fit_cells(sample, sample.grid.align(within)[0], law, settings)
         cells = CellInformation.of(found, sample.grid, used, width)
         uncertainty = GaussianUncertainty.of(found, sample, aligned, settings, cells)
         return Estimate(law, found.log_mass, found.loglik, uncertainty, found.monte_carlo_share)
 
-    def _fit_cells(self, sample: Sample, aligned: Set, start: Law, settings: Settings) -> Estimate:
+    def _fit_cells(self, sample: Sample, aligned: Set, settings: Settings) -> Estimate:
         middles = replace(sample, grid=Grid.none(sample.dim)).with_moments(sample.moments)
-        cells = LatentCells(sample, start, logs=False)
-        found = fit_in_cells(cells, self, middles, aligned, settings)
+        found = fit_in_cells(self, sample, middles, aligned, settings, logs=False)
         errors = CellUncertainty.if_wide(found.uncertainty, found.law, aligned, sample, settings)
         return replace(found, uncertainty=errors)
 

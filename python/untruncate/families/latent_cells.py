@@ -23,7 +23,7 @@ class LatentCells:
         rows, shares = sample.grid.tally(sample.rows, sample.row_weights)
         step, native = sample.grid.step, core.Gaussian(rough.mean, rough.cov)
         self._cells = core.Cells(*_ends(rows, step, logs), shares, native, sample.effective_rows)
-        self.rough, self._n_threads, self._weight = rough, sample.n_threads, sample.moments.weight
+        self._n_threads, self._weight = sample.n_threads, sample.moments.weight
         self._log_volume = float(np.log(step[step > 0]).sum())
         if logs:
             self._log_volume += shares @ np.log(rows[:, step == 0]).sum(axis=1)
@@ -57,13 +57,21 @@ def latent_scores(law: Law, sample: Sample, logs: bool = False) -> Floats:
 
 
 def fit_in_cells(
-    cells: LatentCells, gaussian: Family, middles: Sample, within: Set, settings: Settings
+    gaussian: Family,
+    sample: Sample,
+    middles: Sample,
+    within: Set,
+    settings: Settings,
+    *,
+    logs: bool,
 ) -> Estimate:
     """By EM. `middles` are those of the cells, taken as exact, and `within` holds exact values."""
+    cells = LatentCells(sample, middles.moments, logs=logs)
     whitener = np.linalg.inv(np.linalg.cholesky(middles.moments.cov))
     rough = replace(settings, tolerance=max(settings.tolerance, 0.3))
-    moments, size = np.vstack(cells.under(cells.rough)[:2]), np.inf
+    moments, size = np.vstack([middles.moments.mean, middles.moments.cov]), np.inf
     history: list[tuple[Floats, Floats]] = []
+    sizes: list[float] = []
     for _ in range(_MOST_ROUNDS):
         # Far from the answer, precise integrals would be wasted.
         own = rough if size > _FAR else settings
@@ -74,7 +82,9 @@ def fit_in_cells(
         change = (image - moments) @ whitener.T
         change[1:] = whitener @ change[1:]
         size = np.abs(change).max() * middles.effective_rows**0.5
-        if size < max(_SETTLED, estimate.monte_carlo_share**0.5) and own is settings:
+        sizes.append(size)
+        stalled = size < 1 and min(sizes[-3:]) > min(sizes[:-3], default=np.inf)
+        if own is settings and (stalled or size < max(_SETTLED, estimate.monte_carlo_share**0.5)):
             break
         history = [*history[-_REMEMBERED:], (image, change.ravel())]
         moments = _extrapolated(*map(np.array, zip(*history, strict=True)))

@@ -141,8 +141,7 @@ class LogNormalFamily(Family):
         logs, region = log_sample(sample), logs_of(aligned)
         if not sample.grid:
             return from_logs(self.of_logs.fit_within(logs, region, settings), logs)
-        cells = LatentCells(sample, logs.moments, logs=True)
-        estimate = fit_in_cells(cells, self.of_logs, logs, region, settings)
+        estimate = fit_in_cells(self.of_logs, sample, logs, region, settings, logs=True)
         law = LogNormal.of(estimate.law)
         errors = CellUncertainty.if_wide(estimate.uncertainty, law, aligned, sample, settings)
         return dataclasses.replace(estimate, law=law, uncertainty=errors)
