@@ -46,15 +46,15 @@ void bind_learn(py::module_& module) {
   module.def("shape_misfit", &shape_misfit, "rows"_a, "draws"_a, WithoutGil());
   module.def(
       "profile_columns",
-      [](const Rows& rows, double epsilon) {
+      [](const Rows& rows, double epsilon, Index fewest_values) {
         Matrix table(6, rows.cols());
         Index j = 0;
-        for (const ColumnProfile& p : profile_columns(rows, epsilon)) {
+        for (const ColumnProfile& p : profile_columns(rows, epsilon, fewest_values)) {
           table.col(j++) << p.median, p.spread, p.step, p.origin, p.low_pile, p.high_pile;
         }
         return table;
       },
-      "rows"_a, "epsilon"_a, WithoutGil());
+      "rows"_a, "epsilon"_a, "fewest_values"_a, WithoutGil());
   module.def(
       "learn_box",
       [](const Rows& rows, const Vector& steps, const ExpectedBeyond& expected_beyond,

@@ -15,6 +15,8 @@ from untruncate.sample import Moments, Sample
 from untruncate.sets import Box
 
 MOST_COLUMNS = 2000
+#: A column with fewer is taken for a code, not for rounded values.
+FEWEST_VALUES = 4
 #: A wild value lies this many standard deviations out, and this many times as far as any other.
 _WILD_DISTANCE, _WILD_GAP = 8, 1.7
 #: How many ordinary values show how heavy a tail is.
@@ -32,8 +34,8 @@ class Profile(NamedTuple):
     high_pile: Floats
 
     @staticmethod
-    def of(rows: Floats, epsilon: float) -> "Profile":
-        return Profile(*core.profile_columns(rows, epsilon))
+    def of(rows: Floats, epsilon: float, fewest_values: int = FEWEST_VALUES) -> "Profile":
+        return Profile(*core.profile_columns(rows, epsilon, fewest_values))
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def read_sample(
     freq_weights: Any = None,
     nan_policy: str = "raise",
     resolution: Any = "auto",
+    fewest_values: int = FEWEST_VALUES,
     n_threads: int = 1,
 ) -> tuple[Sample, Profile, int]:
     """The usable rows, a profile of their columns, and how many rows had missing values."""
@@ -110,7 +113,7 @@ def read_sample(
         if survey
         else sample.preview(2048)
     )
-    profile = Profile.of(rows, table.epsilon)
+    profile = Profile.of(rows, table.epsilon, fewest_values)
     grid = resolve_grid(
         resolution,
         Grid(profile.step, profile.origin, profile.spread),

@@ -623,7 +623,9 @@ def normal_rows(
     numpy.typing.NDArray[typing.Any],
 ]: ...
 def profile_columns(
-    rows: numpy.typing.NDArray[typing.Any], epsilon: typing.SupportsFloat
+    rows: numpy.typing.NDArray[typing.Any],
+    epsilon: typing.SupportsFloat,
+    fewest_values: typing.SupportsIndex,
 ) -> numpy.typing.NDArray[typing.Any]: ...
 def pursue_direction(
     arg0: numpy.typing.NDArray[typing.Any],

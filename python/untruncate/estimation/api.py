@@ -116,6 +116,7 @@ def fit(
         freq_weights=freq_weights,
         nan_policy=nan_policy,
         resolution=None if chosen.discrete else resolution,
+        fewest_values=chosen.fewest_values,
         n_threads=settings.n_threads,
     )
     if by_row is not None:

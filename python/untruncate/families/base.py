@@ -232,6 +232,8 @@ class Family(ABC):
     name: str
     #: Whether values are counts, so that ties are neither rounding nor censoring.
     discrete: bool = False
+    #: The fewest values from which a column counts as rounded. Only a Gaussian can pass for a code.
+    fewest_values: ClassVar[int] = 3
     #: Families to try, by name, when this one does not fit.
     alternatives: ClassVar[tuple[str, ...]] = ()
     #: Whether a misfit may be answered by another family's fit. A family that was asked for by name

@@ -22,7 +22,7 @@ from untruncate.families.gaussian_uncertainty import GaussianUncertainty
 from untruncate.families.latent_cells import fit_in_cells, latent_scores
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
-from untruncate.screening import Profile, require_spread, wild_rows
+from untruncate.screening import FEWEST_VALUES, Profile, require_spread, wild_rows
 from untruncate.sets import Set
 from untruncate.solvers import PSGD
 
@@ -130,6 +130,7 @@ class GaussianFamily(Family):
     name = "gaussian"
     alternatives = ("lognormal",)
     replaceable = True
+    fewest_values = FEWEST_VALUES
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         centre, scale = sample.moments.mean, np.sqrt(sample.moments.cov.diagonal())

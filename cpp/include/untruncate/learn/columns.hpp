@@ -33,9 +33,10 @@ inline bool zigzags(const std::vector<double>& counts) {
   return valleys >= 3 && valleys >= cells / 20;
 }
 
-inline void find_grid(const Tally& tally, double rows, double noise, ColumnProfile& profile) {
+inline void find_grid(const Tally& tally, double rows, double noise, Index fewest_values,
+                      ColumnProfile& profile) {
   const auto distinct = static_cast<Index>(tally.values.size());
-  if (distinct < 4 || distinct > 0.9 * rows) return;
+  if (distinct < fewest_values || distinct > 0.9 * rows) return;
   // Such a column counts rare events: rounding alone would spread it more than it is spread.
   if (*std::max_element(tally.counts.begin(), tally.counts.end()) > 0.85 * rows) return;
   std::vector<double> gaps;
@@ -86,7 +87,9 @@ inline bool piled(const std::vector<double>& counts, double rows) {
 }  // namespace detail
 
 /// Profiles each column from up to 2048 rows. `epsilon` is the precision that they were stored in.
-inline std::vector<ColumnProfile> profile_columns(const Rows& rows, double epsilon = kEpsilon) {
+/// A column with under `fewest_values` is taken for a code, and has no grid.
+inline std::vector<ColumnProfile> profile_columns(const Rows& rows, double epsilon = kEpsilon,
+                                                  Index fewest_values = 4) {
   Matrix sample = spread_rows(rows, 2048);
   const Index n = sample.rows();
   std::vector<ColumnProfile> profiles(rows.cols());
@@ -104,7 +107,7 @@ inline std::vector<ColumnProfile> profile_columns(const Rows& rows, double epsil
         tally.values.push_back(x[i]), tally.counts.push_back(0);
       ++tally.counts.back();
     }
-    detail::find_grid(tally, n, noise, profile);
+    detail::find_grid(tally, n, noise, fewest_values, profile);
     if (detail::piled(tally.counts, n)) profile.low_pile = x[0];
     std::reverse(tally.counts.begin(), tally.counts.end());
     if (detail::piled(tally.counts, n)) profile.high_pile = x[n - 1];
