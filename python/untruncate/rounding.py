@@ -74,7 +74,8 @@ class Grid:
 
     def off_zero(self, rows: Floats) -> Floats:
         """For a positive family: each zero moved to the middle of what rounds to it."""
-        return np.where(rows == 0, self.step / 4, rows)
+        # What `round` makes of zero may be off in its last digits.
+        return np.where(np.abs(rows) < _SLACK * self.step, self.step / 4, rows)
 
     @property
     def coarse(self) -> Bools:
