@@ -13,7 +13,7 @@ from untruncate.sets import Set
 
 _MOST_ROUNDS, _REMEMBERED = 40, 8
 #: In standard errors of the rows' moments.
-_SETTLED, _FAR = 0.05, 3.0
+_FAR = 3.0
 
 
 class LatentCells:
@@ -84,7 +84,9 @@ def fit_in_cells(
         size = np.abs(change).max() * middles.effective_rows**0.5
         sizes.append(size)
         stalled = size < 1 and min(sizes[-3:]) > min(sizes[:-3], default=np.inf)
-        if own is settings and (stalled or size < max(_SETTLED, estimate.monte_carlo_share**0.5)):
+        if own is settings and (
+            stalled or size < max(settings.tolerance, estimate.monte_carlo_share) ** 0.5
+        ):
             break
         history = [*history[-_REMEMBERED:], (image, change.ravel())]
         moments = _extrapolated(*map(np.array, zip(*history, strict=True)))

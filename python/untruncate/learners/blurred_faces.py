@@ -13,7 +13,7 @@ from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import Candidate, LearnedSet
-from untruncate.learners.blurred_start import starts_at_an_edge
+from untruncate.learners.blurred_start import FAVOUR, starts_at_an_edge
 from untruncate.learners.cell_contest import CellContest, Faces
 from untruncate.learners.face_search import FaceSearch
 from untruncate.learners.faces import faces_of
@@ -80,10 +80,8 @@ def with_blurred_faces(
         proven = not search.finds_rows_lacking(contest.within(working), beyond_doubt=True) and (
             not isinstance(found, Everything) or _beats_skew(contest, model, family)
         )
-    if not proven and learned.suspect is None:
-        return replace(learned, suspect=survival, cautions=(_UNPROVEN,))
     if not (proven and _can_be_fitted(sample.within(working))):
-        return learned
+        return replace(learned, suspect=learned.suspect or survival, cautions=(_UNPROVEN,))
     ranked = _with_winner(learned.candidates, len(model), max(lead, 0))
     return LearnedSet(survival, working, n_params, ranked, notes=(THINNED,))
 
@@ -157,7 +155,8 @@ def _beat_smooth_shapes(contest: CellContest, model: Faces, known: Floats, margi
 
 
 def _beats_skew(contest: CellContest, model: Faces, family: Family) -> bool:
-    normals, chance = contest.in_units(model)[0], (contest.space.dim - 1) / 2
+    normals = contest.in_units(model)[0]
+    chance = (contest.space.dim - 1) / 2 if family.replaceable else -FAVOUR
     return any(
         starts_at_an_edge(contest.rows @ normal, widths, chance, gaussian=family.replaceable)
         for normal, widths in zip(normals, np.abs(normals) * contest.step, strict=True)

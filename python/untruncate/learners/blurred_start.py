@@ -11,6 +11,8 @@ import numpy as np
 
 from untruncate._arrays import Floats
 
+#: The log likelihood by which a blurred edge may lose to skew, if it is vouched for.
+FAVOUR = 2.5
 #: Rows count less from about this many standard deviations above the face. The wide window has
 #: the power; the narrow one keeps the far tail from deciding alone.
 _WIDE, _NARROW = 5.5, 3.0

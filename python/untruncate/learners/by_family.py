@@ -106,6 +106,9 @@ def _on_either_scale(
     flat_shape = isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner)
     # An automatic search that ends in a box has found no oblique edge to be sharp.
     settled = isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box)
+    if settled and found.suspect is not None and not sample.grid.coarse.any():
+        # A sharp plane in the values is a soft one in the logs.
+        return simple_set_on_grid(sample, family, settings) or found
     if not flat_shape or settled or len(sample.rows) < 10 * sample.dim:
         return found
     options = [found, HalfspaceLearner().learn(sample, family, settings)]

@@ -14,6 +14,7 @@ from untruncate.families.base import empty_draws
 from untruncate.learners.gates.space import GaussianSpace
 from untruncate.learners.layer_counts import recorded_scores
 from untruncate.rounding import Grid
+from untruncate.sample import Sample
 from untruncate.sets import Set
 
 _DRAWS_PER_ROW, _STEPS = 5, 20
@@ -61,7 +62,7 @@ class CellContest:
         if grid.step.all():
             cells, which = grid.distinct_cells(cells)
             seen, drawn = np.bincount(which, seen), np.bincount(which, drawn)
-        scores = recorded_scores(law, grid.off_zero(cells))
+        scores = recorded_scores(law, Sample(cells, ("",) * law.dim, grid))
         self.rows, self.step, self.space = rows, grid.step, GaussianSpace(rows)
         self._cells = _Cells(cells, self.space.standardise(cells), scores, seen, drawn)
         self._n_threads = settings.n_threads

@@ -9,6 +9,7 @@ import numpy as np
 from untruncate._arrays import Floats, Ints
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Law, Settings
+from untruncate.families.cells import cell_scores
 from untruncate.goodness import as_recorded, recorded_draws
 from untruncate.learners.faces import Layers
 from untruncate.learners.partial_layers import net_shortfall
@@ -52,7 +53,7 @@ def count_layers(
     draws = recorded_draws(law, working, sample.grid, size, settings)
     seen, drawn = (layers.beyond(points, gone + 1, faces) for points in (rows, draws))
     exact = _exact_deficits(layers, gone, faces, inside, law, settings) if simple else None
-    both, rests = sample.grid.off_zero(np.vstack([draws, rows])), []
+    both, rests = sample.with_rows(np.vstack([draws, rows])), []
     for at, terms in enumerate(_absorbed_terms(law, layers, faces, both)):
         # The fit absorbs part of a shortfall. What is left of the layer's indicator shows the rest.
         slopes = np.linalg.lstsq(terms[:_FEWEST_DRAWS], drawn[at, :_FEWEST_DRAWS])[0]
@@ -92,19 +93,20 @@ def _exact_deficits(
     return -np.expm1(np.subtract(log_masses[1:], log_masses[0])) - seen / n
 
 
-def _absorbed_terms(law: Law, layers: Layers, faces: Ints, points: Floats) -> Iterable[Floats]:
+def _absorbed_terms(law: Law, layers: Layers, faces: Ints, points: Sample) -> Iterable[Floats]:
     """For each face, functions whose means the fit matches: its scores, or those that matter."""
     many = isinstance(law, Gaussian) or len(law.parameters()) > _MOST_SCORES
     if layers.normals is not None and many:
-        return (_powers(points @ normal) for normal in layers.normals[faces])
+        return (_powers(points.rows @ normal) for normal in layers.normals[faces])
     return [recorded_scores(law, points)] * len(faces)
 
 
-def recorded_scores(law: Law, points: Floats) -> Floats:
+def recorded_scores(law: Law, points: Sample) -> Floats:
     """A constant, and the law's scores scaled to unit spread."""
-    with np.errstate(invalid="ignore"):  # A draw may be rounded to where the law has no density.
-        scores = np.nan_to_num(law.scores(points), posinf=0, neginf=0)
-    return np.column_stack([np.ones(len(points)), scores / (scores.std(axis=0) + 1e-300)])
+    # A Gaussian's scores over a cell are close to quadratics in its middle.
+    scores = law.scores(points.rows) if isinstance(law, Gaussian) else cell_scores(law, points)
+    scores = np.nan_to_num(scores, posinf=0, neginf=0)  # A cell may lie where the law has no mass.
+    return np.column_stack([np.ones(len(scores)), scores / (scores.std(axis=0) + 1e-300)])
 
 
 def _powers(heights: Floats) -> Floats:

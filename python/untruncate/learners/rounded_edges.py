@@ -49,6 +49,9 @@ def settle_rounded_edges(
         for face, (shortfall, stderr, lopsided) in counts.items():
             chance = NEXT if gone[face] or cut_first else FIRST
             thinned, doubts[face] = judge_layer(shortfall, stderr, chance, lacking[face])
+            # A cut takes a cell's outer part, and other columns can tell which part a row is in.
+            # The fit then errs so far that the layer may even seem too full.
+            lopsided |= shortfall < -_BEYOND_DOUBT * stderr and sample.dim > 1
             if thinned or lopsided:
                 tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
                 deepest[face] = max(deepest[face], lopsided * (tried[face] + 1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
-from untruncate.learners.blurred_start import in_layers, starts_at_an_edge
+from untruncate.learners.blurred_start import FAVOUR, in_layers, starts_at_an_edge
 from untruncate.learners.gates.model import Gate, Model
 from untruncate.learners.gates.stage import Stage
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
@@ -22,9 +22,8 @@ _MINOR = 0.015
 _LOWEST_ROW_GAIN = 2.0
 #: With more blur than this, the step from one cell's count to the next can pass for a sharp edge.
 _RISER = 0.04
-#: In log likelihood, how much a blurred edge may lose to skew if it is vouched for; and for each
-#: row, if its gate is sharp, since another face may distort its heights.
-_FAVOUR, _FAVOUR_PER_ROW = 2.5, 5e-4
+#: A sharp gate may lose this much more to skew for each row: another face may distort its heights.
+_FAVOUR_PER_ROW = 5e-4
 
 
 def convincing(
@@ -44,7 +43,7 @@ def convincing(
     if not widths.any() or (sharp and not in_layers(heights, widths)):
         return sharp
     vouched |= not stage.space.projects
-    needed = chance / 2 - _FAVOUR * vouched - (1 + _FAVOUR_PER_ROW * stage.n) * sharp
+    needed = chance / 2 - FAVOUR * vouched - (1 + _FAVOUR_PER_ROW * stage.n) * sharp
     return starts_at_an_edge(heights, widths, needed, gaussian=not vouched)
 
 
