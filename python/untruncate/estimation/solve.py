@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from untruncate._arrays import Floats, frozen
+from untruncate._arrays import Bools, Floats, frozen
 from untruncate.errors import EstimationError
 from untruncate.estimation.misfit import (
     answer_despite_misfit,
@@ -134,9 +134,10 @@ def _fit_once(
                 rule=found.suspect or found.survival_set,
             )
     totals = _totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid))
-    recipe = Recipe(family, settings, sample.grid, found.fitted_in, preview, learner)
+    in_layer = np.array([~layer.inner.contains(preview) for layer in found.doubtful_layers])
+    layer_shares = in_layer.sum(axis=-1) / len(preview)
     return Fit(
-        _with_full_uncertainty(estimate, used, found, preview),
+        _with_full_uncertainty(estimate, used, found, preview, in_layer),
         family=family.name,
         names=sample.names,
         survival_set=found.survival_set.named(sample.names),
@@ -147,7 +148,16 @@ def _fit_once(
         selection=found.selection,
         notes=(*found.notes, *family.notes(estimate.law)),
         _candidates=found.candidates,
-        _recipe=replace(recipe, share_used=used.moments.weight / totals["n_rows"]),
+        _recipe=Recipe(
+            family,
+            settings,
+            sample.grid,
+            found.fitted_in,
+            preview,
+            learner,
+            share_used=used.moments.weight / totals["n_rows"],
+            layer_shares=layer_shares,
+        ),
         **totals,
     )
 
@@ -182,7 +192,7 @@ def _with_density(rows: Floats, law: Law, grid: Grid) -> Floats:
 
 
 def _with_full_uncertainty(
-    estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats
+    estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats, in_layer: Bools
 ) -> Estimate:
     def scores_of(rows: Floats) -> Floats:
         if is_wide(sample):
@@ -198,7 +208,6 @@ def _with_full_uncertainty(
     factor = edge_inflation(found.n_params, sample.effective_rows) + estimate.monte_carlo_share
     uncertainty = InflatedUncertainty(uncertainty, factor)
     if found.doubtful_layers and len(estimate.law.parameters()) <= MOST_DENSE:
-        in_layer = np.array([~layer.inner.contains(preview) for layer in found.doubtful_layers])
         own, sizes = scores_of(preview), np.array([layer.doubt for layer in found.doubtful_layers])
         pulls = (in_layer @ (own - own.mean(axis=0))).T * sample.moments.weight / len(preview)
         uncertainty = BiasedUncertainty(uncertainty, estimate.uncertainty, pulls, sizes)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from untruncate.regression.likelihood import Rows, within_limits
 from untruncate.regression.limits import given_limits, set_limits
 from untruncate.regression.plot import plot_regression
 from untruncate.regression.solution import Solution
+from untruncate.regression.uncounted import uncounted_share
 from untruncate.results.base import Result, critical_value
 from untruncate.results.intervals import Figure, share_figures
 from untruncate.results.text import Cells, Summary
@@ -26,7 +28,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 #: Attributes that `to_dict` saves as they are.
-_PLAIN = ("learned", "cov_type", "n_missing", "resolution", "misfit", "_origin", "_by_row")
+_PLAIN = (
+    "learned",
+    "cov_type",
+    "n_missing",
+    "resolution",
+    "misfit",
+    "_origin",
+    "_by_row",
+    "_uncounted",
+)
 _LIKELIHOODS = {
     "conditional": "of y given x",
     "joint": "with Gaussian covariates",
@@ -140,8 +151,14 @@ class Regression(Result):
         return table
 
     def _figures(self, level: float) -> list[Figure]:
-        own = self._solution
-        return share_figures(own.log_mass, own.log_mass_stderr, own.n_rows, critical_value(level))
+        own, reach = self._solution, critical_value(level)
+        return share_figures(own.log_mass, own.log_mass_stderr, own.n_rows, reach, self._uncounted)
+
+    @cached_property
+    def _uncounted(self) -> float:
+        if self._preview is None or self.likelihood != "conditional":
+            return 0.0
+        return uncounted_share(self._preview, self._solution.model(self._preview), self.n_rows)
 
     def derived(self, level: float = 0.95) -> "pd.DataFrame":
         """The share kept and the rows never seen, each with an interval."""

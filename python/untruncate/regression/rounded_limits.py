@@ -58,14 +58,19 @@ def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) ->
     return judge_layer(*net_shortfall(deficits.mean(axis=0), cov, 1 / len(rows)), FIRST)
 
 
-def doubt_covariance(doubts: Sequence[tuple[Edge, float]], rows: Rows, model: Model) -> Floats:
-    """The square of the bias if each edge's first layer lacks the given share of its rows."""
-    pulls = np.zeros((len(doubts), len(model.coefficients) + 1))
+def with_doubts(solution: Solution, doubts: Sequence[tuple[Edge, float]], rows: Rows) -> Solution:
+    """Adds the square of the bias if each edge's first layer lacks the given share of its rows."""
+    model = solution.model(rows)
+    pulls, lost = np.zeros((len(doubts), len(model.coefficients) + 1)), 0.0
     for pull, (edge, lacking) in zip(pulls, doubts, strict=True):
         if len(layer := rows.take(edge.depth(rows) < LAYER * rows.step)):
             weights = np.ones(len(layer)) if layer.weights is None else layer.weights
-            pull[:] = lacking * weights * _exposure(edge, layer) @ layer.scores(model)
-    return Solution.of(rows, model, rows.sums(model), pulls.T @ pulls).cov
+            absent = lacking * weights * _exposure(edge, layer)
+            pull[:], lost = absent @ layer.scores(model), np.hypot(lost, absent.sum())
+    sums = rows.sums(model)._replace(population_variance=0)
+    bias = Solution.of(rows, model, sums, pulls.T @ pulls)
+    stderr = float(np.hypot(solution.log_mass_stderr, bias.log_mass_stderr + lost / sums.weight))
+    return replace(solution, cov=solution.cov + bias.cov, log_mass_stderr=stderr)
 
 
 def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:

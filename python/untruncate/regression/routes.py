@@ -26,7 +26,7 @@ from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
 from untruncate.regression.limits import set_limits
-from untruncate.regression.rounded_limits import at_foot_of_ramp, doubt_covariance
+from untruncate.regression.rounded_limits import at_foot_of_ramp, with_doubts
 from untruncate.regression.screening import Data
 from untruncate.regression.solution import Solution, score_covariance
 from untruncate.results import Fit
@@ -170,12 +170,12 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     survivors = inside(found, rows)
     n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
     factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
-    cov, fitted = factor * outcome.solution.cov, outcome.data.rows
+    solution, fitted = outcome.solution.among(n_rows), outcome.data.rows
+    solution = replace(solution, cov=factor * solution.cov)
     if doubts:
-        cov += doubt_covariance(doubts, fitted, outcome.solution.model(fitted))
+        solution = with_doubts(solution, doubts, fitted)
         cells = np.median(np.ravel(fitted.upper - fitted.lower)) / rows.step
         outcome = replace(outcome, cautions=too_few_cells(data.terms.response, cells))
-    solution = replace(outcome.solution, n_rows=n_rows, cov=cov)
     return replace(outcome, solution=solution, strays=data.positions[~survivors])
 
 

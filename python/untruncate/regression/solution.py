@@ -1,6 +1,6 @@
 """Coefficients in the data's units with their covariance, from either likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class Solution:
         log_mass = float(np.log(mass)) if mass < 1 - 1e-12 else 0.0
         cov = jacobian @ natural @ jacobian.T
         return Solution(values, cov, sums.loglik, sums.weight, log_mass, float(stderr))
+
+    def among(self, n_rows: float) -> "Solution":
+        """For more survivors than were fitted, which raise the share kept by their count."""
+        log_mass = min(self.log_mass + np.log(n_rows / self.n_rows), 0.0)
+        stderr = np.sqrt(self.log_mass_stderr**2 + max(1 / self.n_rows - 1 / n_rows, 0))
+        return replace(self, n_rows=n_rows, log_mass=log_mass, log_mass_stderr=float(stderr))
 
     def model(self, rows: Rows) -> Model:
         """In the centred variables of `rows`."""

@@ -163,11 +163,22 @@ class Fit(Result):
             return 0.0
         if self.selection is not None or np.isnan(self.log_mass) or len(self._stderr) > MOST_DENSE:
             return np.nan
+        assert (recipe := self._recipe) is not None
+        # The rows between the working set and the edge have told their number, or nearly.
+        aligned, _ = recipe.grid.align(recipe.working_set, gaussian=isinstance(self.law, Gaussian))
+        counted = (1 / recipe.share_used - 1) / self.n_rows
         try:
-            gradient = self.law.log_mass_gradient(self.survival_set)
+            gradient = self.law.log_mass_gradient(aligned)
         except EstimationError:
             return np.nan  # The set is too small to hit.
-        return float(np.sqrt(np.abs(gradient @ self._uncertainty.matrix() @ gradient)))
+        errors, biases = self._uncertainty, np.zeros(0)
+        if isinstance(errors, BiasedUncertainty):
+            # What a layer lacks is missing from the share kept, as well as from the fit.
+            biases = (gradient @ errors.directions - recipe.layer_shares) * errors.sizes[:, 0]
+            errors = errors.inner
+        return float(
+            np.sqrt(abs(gradient @ errors.matrix() @ gradient) + counted + biases @ biases)
+        )
 
     def _figures(self, level: float, *, with_correlations: bool = True) -> list[Figure]:
         reach = critical_value(level)

@@ -31,11 +31,17 @@ def percentile_bounds(refits: Floats, level: float) -> Floats:
     return np.nanquantile(refits, [tail, 1 - tail], axis=0).T
 
 
-def share_figures(log_mass: float, stderr: float, rows: float, reach: float) -> list[Figure]:
-    """The share kept and the rows never seen, given the standard error of the log of the share."""
+def share_figures(
+    log_mass: float, stderr: float, rows: float, reach: float, uncounted: float = 0.0
+) -> list[Figure]:
+    """The share kept and the rows never seen, given the standard error of the log of the share.
+
+    The estimate may have overlooked the `uncounted` share of the population.
+    """
     # On the scale log(-log(share)) the estimate is near normal, and the bounds stay in (0, 1).
     stretch = np.exp(min(reach * stderr / -log_mass, 50)) if log_mass < 0 else 1.0
     shares = np.exp(log_mass * np.array([1, stretch, 1 / stretch]))
+    shares[1] *= 1 - uncounted
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         unseen, most, fewest = rows * (1 / shares - 1)
         # Even with the share known, the count is negative binomial.

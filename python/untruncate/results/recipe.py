@@ -29,6 +29,8 @@ class Recipe:
     draws: Floats | None = None
     #: Of the rows in the survival set, the share in the working set.
     share_used: float = 1.0
+    #: Of those, the share in each layer of cells that may lack some.
+    layer_shares: Floats | float = 0.0
 
     def bootstrap(self, law: Law, survival_set: Set, rows: int, count: int, seed: int) -> Floats:
         """The parameters refitted to each of `count` simulated samples; NaN where that fails."""
