@@ -20,7 +20,11 @@ from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.learners.published import split_in_three
-from untruncate.learners.rounded_edges import narrowness, with_coarseness_noted
+from untruncate.learners.rounded_edges import (
+    narrowness,
+    with_coarseness_noted,
+    with_few_cells_cautioned,
+)
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
 from untruncate.screening import Profile, pile_ups, read_sample
@@ -212,4 +216,8 @@ class _Job:
         unclaimed = isinstance(self.rule, AutoLearner) and isinstance(
             found.survival_set, Everything
         )
+        # A Gaussian's column of few values is more likely a rating, unless the rule involves it.
+        vouched = not (self.family.replaceable and isinstance(self.rule, AutoLearner))
+        among = found.survival_set.columns_used(rows.dim) | vouched
+        found = with_few_cells_cautioned(found, rows, among)
         return found if unclaimed else with_coarseness_noted(found, rows)

@@ -10,7 +10,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Names, frozen
 from untruncate._native import core
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings
-from untruncate.families.cells import CellUncertainty, cell_scores, total_log_density
+from untruncate.families.cells import CellUncertainty, cell_scores, is_wide, total_log_density
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import fit_in_frame, refuse_fixed_moments
 from untruncate.families.framed_law import integrate_in_frame, integration_work
@@ -149,6 +149,8 @@ class LogNormalFamily(Family):
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings
     ) -> Floats:
+        if is_wide(sample):
+            return super().expected_beyond(sample, limits, candidates, settings)
         with np.errstate(divide="ignore"):
             faces = np.log(np.maximum([limits, candidates], 0))
         return self.of_logs.expected_beyond(log_sample(sample), faces[0], faces[1], settings)

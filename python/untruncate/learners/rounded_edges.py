@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from untruncate._arrays import Bools
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
@@ -18,6 +19,7 @@ _MOST_ROUNDS = 6
 _BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
+_FEWEST_CELLS = 5
 THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
@@ -36,7 +38,9 @@ def settle_rounded_edges(
     deepest, lacking = layers.blurred.copy(), np.ones(len(layers.blurred))
     gone = tried = np.zeros(len(deepest))
     doubts: dict[int, Doubt] = {}
-    cut_first = False
+    # A cut takes a cell's outer part. In a cell that is wide in the logs, other columns tell which
+    # part a row is in, and the fit errs so far that the layer may even seem too full.
+    cut_first, either_way = False, family.of_logs is not None and sample.dim > 1
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
@@ -48,10 +52,8 @@ def settle_rounded_edges(
         cut_first |= any(c.shortfall > _BEYOND_DOUBT * c.stderr for c in counts.values())
         for face, (shortfall, stderr, lopsided) in counts.items():
             chance = NEXT if gone[face] or cut_first else FIRST
-            thinned, doubts[face] = judge_layer(shortfall, stderr, chance, lacking[face])
-            # A cut takes a cell's outer part, and other columns can tell which part a row is in.
-            # The fit then errs so far that the layer may even seem too full.
-            lopsided |= shortfall < -_BEYOND_DOUBT * stderr and sample.dim > 1
+            lack = abs(shortfall) if either_way else shortfall
+            thinned, doubts[face] = judge_layer(lack, stderr, chance, lacking[face])
             if thinned or lopsided:
                 tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
                 deepest[face] = max(deepest[face], lopsided * (tried[face] + 1))
@@ -78,6 +80,23 @@ def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:
         "the standard errors do not show it. Give the set if it is known."
     )
     return replace(learned, notes=(*learned.notes, note))
+
+
+def with_few_cells_cautioned(learned: LearnedSet, sample: Sample, among: Bools) -> LearnedSet:
+    """If the rows fill very few cells in one of these columns."""
+    if not (among := among & (sample.grid.step > 0)).any():
+        return learned
+    ends = np.quantile(sample.preview(2000)[:, among], [0.002, 0.998], axis=0, method="nearest")
+    cells = np.ptp(ends, axis=0) / sample.grid.step[among] + 1
+    if cells.min() > _FEWEST_CELLS - 0.5:
+        return learned
+    text = (
+        f"The rows lie in only {cells.min():.0f} cells of "
+        f"{sample.names[np.flatnonzero(among)[cells.argmin()]]!r}, too few to tell a cut from the "
+        "family's own shape. The answer may be further off than its intervals say. Give the set if "
+        "it is known."
+    )
+    return replace(learned, cautions=(*learned.cautions, text))
 
 
 def narrowness(learned: LearnedSet, sample: Sample) -> tuple[str, ...]:

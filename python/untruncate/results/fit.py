@@ -163,7 +163,8 @@ class Fit(Result):
             return 0.0
         if self.selection is not None or np.isnan(self.log_mass) or len(self._stderr) > MOST_DENSE:
             return np.nan
-        assert (recipe := self._recipe) is not None
+        recipe = self._recipe
+        assert recipe is not None
         # The rows between the working set and the edge have told their number, or nearly.
         aligned, _ = recipe.grid.align(recipe.working_set, gaussian=isinstance(self.law, Gaussian))
         counted = (1 / recipe.share_used - 1) / self.n_rows
