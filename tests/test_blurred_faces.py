@@ -160,3 +160,39 @@ def test_a_response_of_three_values_says_that_no_edge_was_sought():
     y = np.clip(np.round(0.6 * rng.normal(size=300)), -1, 1)
     with pytest.warns(ut.RoundingWarning, match="too few values"):
         assert "none was sought" in " ".join(ut.regress(y, x, within="box", check=False).notes)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+def test_complete_rows_with_cells_at_zero_show_no_face(family):
+    # A draw rounded to zero is off in its last digits, which once set it apart from the rows.
+    cov = 0.3 + 0.7 * np.eye(8)
+    law = ut.Gaussian(np.ones(8), cov) if family == "gaussian" else ut.LogNormal(np.zeros(8), cov)
+    for seed in range(3):
+        steps = np.random.default_rng(seed).uniform(0.5, 0.8, 8)
+        rows = np.round(law.sample(2000, rng=seed) / steps) * steps
+        with warnings.catch_warnings(action="error"):
+            assert ut.fit(rows, family=family).mass == 1
+
+
+def test_the_space_between_the_logs_of_cells_is_no_gap():
+    for seed in range(20):
+        rows = np.round(ut.LogNormal(0, 0.5).sample(3000, rng=seed) / 0.2) * 0.2
+        assert ut.fit(rows, family="lognormal").mass == 1
+
+
+@pytest.mark.parametrize("within", ["auto", "box"])
+def test_a_lognormal_cut_inside_its_second_cell(within):
+    law = ut.LogNormal([0.5, 0], [[0.3, 0.1], [0.1, 0.3]])
+    rows = law.sample(6000, rng=0)
+    fit = ut.fit(rows[rows[:, 0] > 1.35].round(), family="lognormal", within=within)
+    assert covers(fit, law.parameters(), 0.999).all()
+    assert fit.mass < 0.8
+
+
+def test_three_cells_are_rounded_values_to_a_positive_family():
+    law, within = ut.Gamma(3, 2), ut.Box(upper=2)
+    rows = law.sample(50_000, rng=0).round()
+    rows = rows[within.contains(rows)]
+    assert covers(ut.fit(rows, family="gamma", within=within), law.parameters(), 0.999).all()
+    with pytest.warns(ut.RoundingWarning, match="only 3 cells"):
+        ut.fit(rows, family="gamma", check=False)

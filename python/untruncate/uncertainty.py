@@ -1,6 +1,7 @@
 """The sampling covariance of an estimate's parameters, which may be too large to hold whole."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,9 +35,10 @@ class Uncertainty(ABC):
             )
         return self.block(np.arange(count))
 
-    def pushes(self, reach: float, gradients: Floats) -> Floats:
-        """For each gradient, the change of `reach` standard errors that goes furthest along it."""
-        return reach * _unit_pushes(gradients @ self.matrix(), gradients)
+    def pusher(self, reach: float) -> Callable[[Floats], Floats]:
+        """From gradients to the changes of `reach` standard errors that go furthest along them."""
+        cov = self.matrix()
+        return lambda gradients: reach * _unit_pushes(gradients @ cov, gradients)
 
 
 def _unit_pushes(covariances: Floats, gradients: Floats) -> Floats:
@@ -104,15 +106,20 @@ class BiasedUncertainty(Uncertainty):
     def biases(self) -> Floats:
         return self.directions * self.sizes[:, 0]
 
-    def pushes(self, reach: float, gradients: Floats) -> Floats:
+    def pusher(self, reach: float) -> Callable[[Floats], Floats]:
         """A bias can hide the truth on one side only, so only that side reaches further."""
-        covariances, (_, likely, stderr) = gradients @ self.inner.matrix(), self.sizes.T
-        hidden = np.maximum(gradients @ self.directions, 0)
-        wider = covariances + (hidden * stderr**2) @ self.directions.T
-        plain = reach * _unit_pushes(covariances, gradients)
-        biased = reach * _unit_pushes(wider, gradients) + (hidden > 0) * likely @ self.directions.T
-        further = np.einsum("np,np->n", biased - plain, gradients) > 0
-        return np.where(further[:, None], biased, plain)
+        cov, (_, likely, stderr) = self.inner.matrix(), self.sizes.T
+
+        def push(gradients: Floats) -> Floats:
+            covariances, hidden = gradients @ cov, np.maximum(gradients @ self.directions, 0)
+            wider = covariances + (hidden * stderr**2) @ self.directions.T
+            plain = reach * _unit_pushes(covariances, gradients)
+            shift = (hidden > 0) * likely @ self.directions.T
+            biased = reach * _unit_pushes(wider, gradients) + shift
+            further = np.einsum("np,np->n", biased - plain, gradients) > 0
+            return np.where(further[:, None], biased, plain)
+
+        return push
 
     def variances(self) -> Floats:
         return self.inner.variances() + np.sum(self.biases**2, axis=1)

@@ -81,6 +81,13 @@ def test_a_soft_edge_is_fitted_with_the_law(law, family, edge):
     assert family == "pareto" or share.lower < kept.mean() < share.upper < 3 * kept.mean()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cap_on_a_lognormals_total_is_found_though_it_is_soft_in_the_logs(seed):
+    law = ut.LogNormal(np.zeros(8), 0.1 + 0.3 * np.eye(8))
+    rows = ut.Truncated(law, ut.Halfspace(-np.ones(8), -9)).sample(1000, rng=seed)
+    assert_recovers(ut.fit(rows, family="lognormal"), law)
+
+
 @pytest.mark.parametrize("step", [0, 0.1])
 @pytest.mark.parametrize("cut", [0, 2])
 def test_a_sharp_edge_or_none_is_not_made_soft(cut, step):

@@ -8,7 +8,7 @@ from untruncate._arrays import Floats, Ints
 
 _MOST_ROUNDS = 30
 #: A climb ends when what is left of it is under this share of the way that it has come.
-_SETTLED = 2e-3
+_SETTLED = 5e-3
 #: A smaller part of a unit vector is rounding error, as where a parameter is held fixed.
 _NONE = 1e-7
 

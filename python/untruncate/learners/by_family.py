@@ -51,7 +51,10 @@ def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Sett
     if by_cells and (found := simple_set_on_grid(sample, family, settings)):
         return found
     if line and family.of_logs is not None and isinstance(learner, GateLearner):
-        return _on_logs(learner, sample, family, settings)
+        found = _on_logs(learner, sample, family, settings)
+        # Near zero the logs of the cells lie far apart, and the space between them is no gap.
+        false = sample.grid.coarse.any() and _score(found, sample, family, settings) < 0
+        return LearnedSet(Everything()) if false else found
     if as_given or line:
         return (_with_gates(learner, sample) if soft else learner).learn(sample, family, settings)
     if soft and (family.of_logs or family.stand_in):
@@ -117,12 +120,12 @@ def _on_either_scale(
         options.append(_on_logs(AutoLearner(), sample, family, settings))
         if len(sample.rows) <= _FEW_ROWS:
             options.append(learner.learn(sample, GaussianFamily(), settings))
+    return max(options, key=lambda option: _score(option, sample, family, settings))
 
-    def score(option: LearnedSet) -> float:
-        if isinstance(option.survival_set, Everything):
-            return 0.0
-        strays = len(sample.rows) - sample.inside(option.survival_set).sum()
-        gain = likelihood_gain(sample, family, option, settings)
-        return gain - core.STRAY_COST * strays - option.n_params * np.log(len(sample.rows)) / 2
 
-    return max(options, key=score)
+def _score(option: LearnedSet, sample: Sample, family: Family, settings: Settings) -> float:
+    if isinstance(option.survival_set, Everything):
+        return 0.0
+    strays = len(sample.rows) - sample.inside(option.survival_set).sum()
+    gain = likelihood_gain(sample, family, option, settings)
+    return gain - core.STRAY_COST * strays - option.n_params * np.log(len(sample.rows)) / 2

@@ -185,7 +185,8 @@ class Fit(Result):
         reach = critical_value(level)
         figures = share_figures(self.log_mass, self._log_mass_stderr, self.n_rows, reach)
         if with_correlations:
-            figures += correlation_figures(self.law, self.names, self._uncertainty, reach)
+            bounds = self._bounds(level)
+            figures += correlation_figures(self.law, self.names, self._uncertainty, reach, bounds)
         return figures
 
     def derived(self, level: float = 0.95) -> "pd.DataFrame":

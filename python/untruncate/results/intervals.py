@@ -1,6 +1,5 @@
 """Intervals that follow a lopsided likelihood, and figures derived from a fit."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ class Figure(NamedTuple):
 
 def profile_bounds(law: Law, uncertainty: Uncertainty, reach: float) -> Floats:
     """Profile intervals of the parabola that fits the log likelihood in natural parameters."""
-    return law.extremes(partial(uncertainty.pushes, reach))
+    return law.extremes(uncertainty.pusher(reach))
 
 
 def percentile_bounds(refits: Floats, level: float) -> Floats:
@@ -55,9 +54,9 @@ def share_figures(
 
 
 def correlation_figures(
-    law: Law, names: Names, uncertainty: Uncertainty, reach: float
+    law: Law, names: Names, uncertainty: Uncertainty, reach: float, bounds: Floats
 ) -> list[Figure]:
-    """Each pair's correlation, with an interval on Fisher's z scale."""
+    """Each pair's, with an interval on Fisher's z scale. `bounds` are those of the parameters."""
     first, second = np.triu_indices(law.dim, 1)
     if law.dim == 1 or not np.isfinite(law.cov).all() or not law.cov[first, second].any():
         return []
@@ -73,6 +72,10 @@ def correlation_figures(
         gradients = law._differences(fisher_z)
         variances = np.einsum("pi,pq,qi->i", gradients, uncertainty.matrix(), gradients)
     values = np.tanh(z[:, None] + reach * np.outer(np.sqrt(np.maximum(variances, 0)), [0, -1, 1]))
+    if isinstance(law, Gaussian):
+        # Where a covariance has no bound, one direction holds all the variance.
+        own = bounds[law.dim :][np.not_equal(*np.triu_indices(law.dim))]
+        values[:, 1:] = np.where(np.isinf(own), np.sign(own), values[:, 1:])
     return [
         Figure(f"corr[{names[i]}, {names[j]}]", *row)
         for i, j, row in zip(first, second, values, strict=True)
