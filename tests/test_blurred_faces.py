@@ -196,3 +196,30 @@ def test_three_cells_are_rounded_values_to_a_positive_family():
     assert covers(ut.fit(rows, family="gamma", within=within), law.parameters(), 0.999).all()
     with pytest.warns(ut.RoundingWarning, match="only 3 cells"):
         ut.fit(rows, family="gamma", check=False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ratio_cut_before_a_lognormal_was_rounded(seed):
+    law = ut.LogNormal(np.zeros(3), 0.1 + 0.4 * np.eye(3))
+    rows = law.sample(6000, rng=seed)
+    fit = ut.fit(rows[rows[:, 0] ** 2 > 0.63 * rows[:, 1]].round(1), family="lognormal")
+    assert covers(fit, law.parameters(), 0.9999).all()
+
+
+@pytest.mark.parametrize("squared_radius", [0.53, 0.55, 0.57, 0.59])
+def test_a_soft_edge_that_far_outscores_the_answer_is_a_misfit(squared_radius):
+    # Rounding blurs this small disc past belief, and a box explains each column's shape.
+    rows = ut.Gaussian([0, 0], [[1, 0.3], [0.3, 1]]).sample(40_000, rng=0)
+    rows = np.round(rows[(rows**2).sum(axis=1) < squared_radius] / 0.2) * 0.2
+    with pytest.warns(ut.MisfitWarning):
+        ut.fit(rows)
+
+
+def test_a_regression_leaves_out_the_ramp_of_a_set_that_was_learned_jointly():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=40_000)
+    y = 0.6 * x + 0.8 * rng.normal(size=40_000)
+    kept = y - x > 0.11
+    learner = ut.learners.PolytopeLearner(max_faces=1)
+    fit = ut.regress(np.round(y[kept] / 0.2) * 0.2, x[kept], within=learner, covariates="gaussian")
+    assert fit.misfit is None and covers(fit, [0, 0.6, 0.8], 0.999).all()

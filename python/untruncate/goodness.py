@@ -35,6 +35,13 @@ class FitCheck:
     def misfit(self) -> bool:
         return self.pvalue < MISFIT_LEVEL
 
+    def with_rival(self, lead: float, rows: float) -> "FitCheck":
+        """Counts in a soft edge that leads the fit by so much on `rows`, net of its parameters."""
+        pvalue = math.exp(-lead * min(CHECKED_ROWS / rows, 1))
+        if self.misfit or pvalue >= MISFIT_LEVEL:
+            return self
+        return FitCheck(pvalue, "an edge that was too soft to believe; see the candidates")
+
     def opening(self, family: str) -> str:
         """The sentence with which a misfit is announced."""
         return (

@@ -88,6 +88,11 @@ def test_a_cap_on_a_lognormals_total_is_found_though_it_is_soft_in_the_logs(seed
     assert_recovers(ut.fit(rows, family="lognormal"), law)
 
 
+def test_a_weibulls_halfspace_is_not_lost_to_the_gamma_that_stands_in_for_it():
+    law, within = ut.Weibull(np.full(8, 3.0)), ut.Halfspace([0] * 6 + [-1, -1], -1.8)
+    assert_recovers(ut.fit(ut.Truncated(law, within).sample(4000, rng=0), family="weibull"), law)
+
+
 @pytest.mark.parametrize("step", [0, 0.1])
 @pytest.mark.parametrize("cut", [0, 2])
 def test_a_sharp_edge_or_none_is_not_made_soft(cut, step):

@@ -50,6 +50,7 @@ def fit_learned(
         rows = sample if own_set is found or learner is None else sample.within(found.survival_set)
         if own_family is not family:
             own_family.validate(rows, settings)
+            own_set = replace(own_set, declined_lead=0.0)  # That was over the first family.
         return _fit_once(rows, own_set, own_family, settings, learner, check=check)
 
     guessed = isinstance(learner, AutoLearner)
@@ -132,7 +133,7 @@ def _fit_once(
                 settings,
                 found.selection,
                 rule=found.suspect or found.survival_set,
-            )
+            ).with_rival(found.declined_lead, sample.moments.weight)
     totals = _totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid))
     in_layer = np.array([~layer.inner.contains(preview) for layer in found.doubtful_layers])
     layer_shares = in_layer.sum(axis=-1) / len(preview)

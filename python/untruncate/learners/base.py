@@ -47,6 +47,8 @@ class LearnedSet:
     cautions: tuple[str, ...] = ()
     #: Where nothing was found: an edge that was too soft to believe, for the check to look across.
     suspect: Set | None = None
+    #: By how much an edge that was too soft to believe outscored this set, if clearly.
+    declined_lead: float = 0.0
     #: Each widens the standard errors by the bias that it may cause.
     doubtful_layers: tuple[DoubtfulLayer, ...] = ()
 

@@ -12,8 +12,8 @@ from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import LearnedSet, Learner, UserLearner
 from untruncate.learners.blurred_faces import with_blurred_faces
 from untruncate.learners.box import BoxLearner
+from untruncate.learners.gates.by_draws import settle_gates, shows_a_gap, simple_set_by_draws
 from untruncate.learners.gates.learner import GateLearner
-from untruncate.learners.gates.on_grid import settle_gates, simple_set_on_grid
 from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
 from untruncate.learners.polytope import PolytopeLearner
 from untruncate.learners.soft_start import soft_or_sharp
@@ -26,6 +26,18 @@ _FEW_ROWS = 10_000
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    found = _learn_and_look_again(learner, sample, family, settings)
+    if not found.declined_lead or isinstance(family, GaussianFamily):
+        return found
+    # Gates also gain by making up for a stand-in, or for cells that were filled in by guess.
+    inexact = family.stand_in is not None or sample.grid.coarse.any()
+    confirmed = not inexact or shows_a_gap(sample, found.fitted_in, family, settings)
+    return found if confirmed else dataclasses.replace(found, declined_lead=0.0)
+
+
+def _learn_and_look_again(
+    learner: Learner, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet:
     found = _learn_once(learner, sample, family, settings)
     if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
         return found
@@ -47,8 +59,9 @@ def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Sett
         if found := _soft_start(learner, sample, family, settings):
             return found
         soft, settings = False, dataclasses.replace(settings, edge="sharp")
-    by_cells = isinstance(learner, AutoLearner) and sample.grid.coarse.any() and not soft
-    if by_cells and (found := simple_set_on_grid(sample, family, settings)):
+    inexact = sample.grid.coarse.any() or (family.stand_in is not None and not line)
+    by_draws = isinstance(learner, AutoLearner) and inexact and not soft
+    if by_draws and (found := simple_set_by_draws(sample, family, settings)):
         return found
     if line and family.of_logs is not None and isinstance(learner, GateLearner):
         found = _on_logs(learner, sample, family, settings)
@@ -109,9 +122,8 @@ def _on_either_scale(
     flat_shape = isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner)
     # An automatic search that ends in a box has found no oblique edge to be sharp.
     settled = isinstance(learner, AutoLearner) and isinstance(found.survival_set, Everything | Box)
-    if settled and found.suspect is not None and not sample.grid.coarse.any():
-        # A sharp plane in the values is a soft one in the logs.
-        return simple_set_on_grid(sample, family, settings) or found
+    if settled and isinstance(found.survival_set, Everything):
+        return _plane_taken_for_soft(found, sample, family, settings) or found
     if not flat_shape or settled or len(sample.rows) < 10 * sample.dim:
         return found
     options = [found, HalfspaceLearner().learn(sample, family, settings)]
@@ -121,6 +133,19 @@ def _on_either_scale(
         if len(sample.rows) <= _FEW_ROWS:
             options.append(learner.learn(sample, GaussianFamily(), settings))
     return max(options, key=lambda option: _score(option, sample, family, settings))
+
+
+def _plane_taken_for_soft(
+    found: LearnedSet, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet | None:
+    """To gates on the logs, a plane in the values is soft. So is one in the logs of wide cells."""
+    if not sample.grid.coarse.any():  # Otherwise this was tried first.
+        return simple_set_by_draws(sample, family, settings)
+    if found.suspect is None:
+        return None
+    plane = _on_logs(HalfspaceLearner(), sample, family, settings)
+    gains = _score(plane, sample, family, settings) > 0
+    return plane if gains and not shows_a_gap(sample, plane.fitted_in, family, settings) else None
 
 
 def _score(option: LearnedSet, sample: Sample, family: Family, settings: Settings) -> float:

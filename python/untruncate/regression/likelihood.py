@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from untruncate._arrays import Floats, Names
+from untruncate._arrays import Bools, Floats, Names
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.rounding import between_cells
@@ -78,6 +78,10 @@ class Rows:
             upper=upper,
             weights=None if self.weights is None else self.weights[which],
         )
+
+    def count(self, which: Bools) -> float:
+        """The weight of these rows."""
+        return float(which.sum() if self.weights is None else self.weights[which].sum())
 
     def thinned(self, size: int) -> "Rows":
         return self.take(spread_rows(len(self), size))

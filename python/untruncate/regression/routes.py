@@ -168,7 +168,7 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     )
     outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
     survivors = inside(found, rows)
-    n_rows = float(survivors.sum() if rows.weights is None else rows.weights[survivors].sum())
+    n_rows = rows.count(survivors)
     factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
     solution, fitted = outcome.solution.among(n_rows), outcome.data.rows
     solution = replace(solution, cov=factor * solution.cov)
@@ -239,5 +239,12 @@ def _by_joint_search(data: Data, learner: Learner, options: Options) -> Outcome:
         )
     survivors = np.ones(len(data.rows), dtype=bool)
     survivors[fit.strays] = False
-    outcome = _conditional_in(data.take(survivors), fit.survival_set, options)
-    return _with_joint(replace(outcome, strays=data.positions[~survivors]), fit, options)
+    # Cells along the edge may be only partly filled.
+    working = fit._recipe.working_set if data.rows.step and fit._recipe else fit.survival_set
+    used = survivors & working.contains(data.joined())
+    outcome = _conditional_in(data.take(used), working, options)
+    solution = outcome.solution.among(data.rows.count(survivors))
+    outcome = replace(
+        outcome, solution=solution, survival_set=fit.survival_set, strays=data.positions[~survivors]
+    )
+    return _with_joint(outcome, fit, options)

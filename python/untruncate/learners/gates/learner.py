@@ -9,11 +9,11 @@ import numpy as np
 from untruncate._arrays import Floats
 from untruncate.families import Family, GaussianFamily, Settings
 from untruncate.learners.base import Candidate, LearnedSet, Learner
+from untruncate.learners.gates.by_draws import settle_gates
 from untruncate.learners.gates.directions import MAX_COLUMNS, MAX_DIRECTIONS, extend_directions
 from untruncate.learners.gates.holes import HoleFinder
 from untruncate.learners.gates.model import NO_TRUNCATION, Model, Shapes
 from untruncate.learners.gates.moves import loosened, widened
-from untruncate.learners.gates.on_grid import settle_gates
 from untruncate.learners.gates.regions import best_region, region, working_region
 from untruncate.learners.gates.rows import ROWS_PER_COLUMN, learning_rows
 from untruncate.learners.gates.search import Search
@@ -41,6 +41,7 @@ _BLURRED = (
     "The rows thin out on one side as skewed data do, but a cut made before rounding can look the "
     'same. If they were cut, name the shape, as in within="box" or within="halfspace".'
 )
+_TOO_SOFT = "edge too soft"
 _UNTRIED = Candidate("", -np.inf)
 
 
@@ -229,7 +230,7 @@ class _Run:
         """A model that was fitted to `size` rows, scored on them all."""
         notes = [f"fitted to {size:,} rows"] if size < top.n else []
         if not self.soft and soft_gates(top.head(size), model, need_proof=self.sceptical):
-            notes.append("edge too soft")
+            notes.append(_TOO_SOFT)
         score = model.score if size == top.n else top.fit(model, self.threads, max_steps=0).score
         return Candidate(model.describe(), score, "; ".join(notes))
 
@@ -240,8 +241,11 @@ class _Run:
         if self.sceptical and isinstance(self.family, GaussianFamily):
             learned = without_scale_ends(learned, self.sample)
         if name == NO_TRUNCATION and self.suspect is not None:
-            notes = (_BLURRED,) * bool(self.sceptical and self.sample.grid.coarse.any())
-            learned = replace(learned, suspect=self.suspect, notes=notes)
+            blurred = (_BLURRED,) * bool(self.sceptical and self.sample.grid.coarse.any())
+            learned = replace(learned, suspect=self.suspect, notes=blurred)
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
-        return replace(learned, candidates=tuple(ranked), notes=(*learned.notes, *self.notes))
+        lead = ranked[0].score - self.candidates[name].score
+        declined = lead if _TOO_SOFT in ranked[0].note and lead > _CLEAR_WIN else 0.0
+        notes = (*learned.notes, *self.notes)
+        return replace(learned, candidates=tuple(ranked), notes=notes, declined_lead=declined)

@@ -1,6 +1,10 @@
-"""Learning on a coarse grid, where gates would spend themselves on the shapes of the cells."""
+"""Judging a set by draws from its fit, where gates would spend themselves on something else.
+
+That is the shapes of the cells on a coarse grid, or those of a family that gates cannot hold.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +28,7 @@ from untruncate.sets import Set
 _COMPARED_ROWS = 50_000
 
 
-def simple_set_on_grid(sample: Sample, family: Family, settings: Settings) -> LearnedSet | None:
+def simple_set_by_draws(sample: Sample, family: Family, settings: Settings) -> LearnedSet | None:
     """A box or a halfspace with real edges, if rows recorded from its fit would be like these."""
     if sample.dim > MAX_COLUMNS and not isinstance(family, GaussianFamily):
         return None
@@ -72,22 +76,47 @@ def _leaves_no_gap(
         further = directions.shape[1] - own.shape[1]
         if further > (found.name == "halfspace") or directions.shape[1] > MAX_COLUMNS:
             return False
-    working, rough = found.learned.fitted_in, replace(settings, tolerance=0.1)
+    view = _View(space, directions, last_is_further=bool(further))
+    return _is_like_its_draws(sample, found.learned.fitted_in, family, settings, view, rng)
+
+
+def shows_a_gap(sample: Sample, within: Set, family: Family, settings: Settings) -> bool:
+    """Whether rows recorded from the fit in a set would fill some place that these leave empty."""
+    view = _View(GaussianSpace(sample.preview(_COMPARED_ROWS)), np.eye(sample.dim))
+    rng = np.random.default_rng(settings.seed)
+    return not _is_like_its_draws(sample, within, family, settings, view, rng)
+
+
+class _View(NamedTuple):
+    space: GaussianSpace
+    directions: Floats
+    last_is_further: bool = False
+
+
+def _is_like_its_draws(
+    sample: Sample,
+    within: Set,
+    family: Family,
+    settings: Settings,
+    view: _View,
+    rng: np.random.Generator,
+) -> bool:
+    rough = replace(settings, tolerance=0.1)
     try:
-        seen, drawn = rows_and_draws(sample, working, family, rough, most=_COMPARED_ROWS)
+        seen, drawn = rows_and_draws(sample, within, family, rough, most=_COMPARED_ROWS)
     except EstimationError:
         return False
 
     def placed(points: Floats) -> Floats:
         """Ties are broken alike on both sides, so the cells' shapes cancel."""
         spread = points + sample.grid.step * (rng.random(points.shape) - 0.5)
-        return np.asfortranarray(space.standardise(spread) @ directions)
+        return np.asfortranarray(view.space.standardise(spread) @ view.directions)
 
     seen, drawn = placed(seen), placed(drawn)
-    if further and FitCheck.comparing(seen[:, -1:], drawn[:, -1:], ["further"]).pvalue < 0.01:
+    if view.last_is_further and FitCheck.comparing(seen[:, -1:], drawn[:, -1:], [""]).pvalue < 0.01:
         return False
     cloud = drawn, np.full(len(drawn), 1 / len(drawn))
-    ungated = Model(np.empty(0), directions, directions)
+    ungated = Model(np.empty(0), view.directions, view.directions)
     finder = HoleFinder(ungated, seen, cloud, rng, settings.n_threads, doubt=2)
     return not finder.starts(Shapes())
 
