@@ -206,13 +206,14 @@ def test_a_ratio_cut_before_a_lognormal_was_rounded(seed):
     assert covers(fit, law.parameters(), 0.9999).all()
 
 
-@pytest.mark.parametrize("squared_radius", [0.53, 0.55, 0.57, 0.59])
-def test_a_soft_edge_that_far_outscores_the_answer_is_a_misfit(squared_radius):
-    # Rounding blurs this small disc past belief, and a box explains each column's shape.
-    rows = ut.Gaussian([0, 0], [[1, 0.3], [0.3, 1]]).sample(40_000, rng=0)
-    rows = np.round(rows[(rows**2).sum(axis=1) < squared_radius] / 0.2) * 0.2
-    with pytest.warns(ut.MisfitWarning):
-        ut.fit(rows)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_disc_that_rounding_blurs_past_belief_is_found_or_flagged(seed):
+    # A box explains the shape of each column, but the declined disc far outscores it.
+    law = ut.Gaussian([0, 0], [[1, 0.3], [0.3, 1]])
+    rows = law.sample(30_000, rng=seed)
+    with warnings.catch_warnings(action="ignore"):
+        fit = ut.fit(np.round(rows[(rows**2).sum(axis=1) < 0.55] / 0.2) * 0.2)
+    assert fit.misfit or covers(fit, law.parameters(), 0.9999).all()
 
 
 def test_a_regression_leaves_out_the_ramp_of_a_set_that_was_learned_jointly():

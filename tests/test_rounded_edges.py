@@ -153,7 +153,7 @@ def test_skew_along_no_column_is_a_misfit_that_says_what_to_try():
     assert fit.mass == 1 and "name the shape" in " ".join(fit.notes)
 
 
-@pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
+@pytest.mark.filterwarnings("ignore::untruncate.UntruncateWarning")
 @pytest.mark.parametrize(("step", "noted"), [(0.2, False), (0.9, True)])
 def test_cells_too_wide_for_an_edge_are_named(step, noted):
     values = np.random.default_rng(0).normal(size=50_000)

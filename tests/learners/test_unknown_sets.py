@@ -223,7 +223,8 @@ def test_the_ends_of_a_short_scale_are_not_edges(kind, shape):
 
 def test_coarse_whole_numbers_with_a_thin_tail_do_show_an_edge():
     rows = np.round(draws(20_000, 1))
-    assert str(ut.fit(rows[rows >= 0]).survival_set) == "x >= -0.5"
+    with pytest.warns(ut.RoundingWarning, match="only 4 cells"):
+        assert str(ut.fit(rows[rows >= 0]).survival_set) == "x >= -0.5"
 
 
 def test_each_skewed_rival_gains_what_scipy_says():
