@@ -224,3 +224,10 @@ def test_a_regression_leaves_out_the_ramp_of_a_set_that_was_learned_jointly():
     learner = ut.learners.PolytopeLearner(max_faces=1)
     fit = ut.regress(np.round(y[kept] / 0.2) * 0.2, x[kept], within=learner, covariates="gaussian")
     assert fit.misfit is None and covers(fit, [0, 0.6, 0.8], 0.999).all()
+
+
+def test_gates_are_not_spent_on_the_spaces_between_the_logs_of_cells():
+    law = ut.LogNormal([0, 0], np.eye(2))
+    rows = law.sample(15_000, rng=0).round(1)
+    fit = ut.fit(rows[rows.max(axis=1) > 1.05], family="lognormal")
+    assert fit.misfit is None and covers(fit, law.parameters(), 0.9999).all()

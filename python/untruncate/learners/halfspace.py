@@ -182,10 +182,13 @@ def likelihood_gain(
     if (inside.moments.min >= inside.moments.max).any():
         return -np.inf  # A constant column has no fit to compare.
     try:
-        cut = family.fit_within(inside, learned.survival_set, rough).loglik
+        uncut = family.fit_within(inside, Everything(), rough).loglik
+    except EstimationError:
+        return -np.inf  # Nor has one of two cells.
+    try:
+        return family.fit_within(inside, learned.survival_set, rough).loglik - uncut
     except EstimationError:
         return np.inf
-    return cut - family.fit_within(inside, Everything(), rough).loglik
 
 
 def _along_grid(sample: Sample, normal: Floats, offset: float) -> Halfspace | None:

@@ -245,7 +245,7 @@ class _Run:
             learned = replace(learned, suspect=self.suspect, notes=blurred)
         self.candidates[name] = replace(self.candidates[name], note="chosen")
         ranked = sorted(self.candidates.values(), key=lambda candidate: -candidate.score)
-        lead = ranked[0].score - self.candidates[name].score
-        declined = lead if _TOO_SOFT in ranked[0].note and lead > _CLEAR_WIN else 0.0
+        soft = max((own.score for own in ranked if _TOO_SOFT in own.note), default=-np.inf)
+        declined = lead if (lead := soft - self.candidates[name].score) > _CLEAR_WIN else 0.0
         notes = (*learned.notes, *self.notes)
         return replace(learned, candidates=tuple(ranked), notes=notes, declined_lead=declined)

@@ -48,15 +48,20 @@ class LearningRows(NamedTuple):
 
 
 def _cells(column: Floats) -> tuple[Floats, Floats, float]:
-    """The start and width of each value's cell on an uneven grid, and the typical width.
+    """The start and width of each value's cell on an uneven grid, and their root mean square.
 
-    A cell does not reach far into a stretch much wider than most, which may be a real gap.
+    A cell does not reach far into a stretch much wider than most and than its neighbours, which may
+    be a real gap. The logs of an even grid widen gradually.
     """
     values, cells, counts = np.unique(column, return_inverse=True, return_counts=True)
     spaces = np.diff(values)
     typical = float(np.median(np.repeat(spaces, np.minimum(counts[1:], counts[:-1]))))
-    halves = np.concatenate([[typical], np.minimum(spaces, 3 * typical), [typical]]) / 2
-    return column - halves[cells], halves[cells] + halves[cells + 1], typical
+    around = np.pad(spaces, 1, mode="reflect")
+    usual = np.maximum(np.minimum(around[:-2], around[2:]), typical)
+    halves = np.pad(np.minimum(spaces, 3 * usual), 1, mode="edge") / 2
+    widths = halves[:-1] + halves[1:]
+    mean_square = np.average(widths**2, weights=counts - 0.99)  # A lone value shows no cell.
+    return column - halves[cells], widths[cells], float(np.sqrt(mean_square))
 
 
 def _gaussian_slopes(rows: Floats) -> Floats:
