@@ -10,6 +10,7 @@ from scipy import integrate, optimize, special, stats
 
 import untruncate as ut
 from untruncate._native import core
+from untruncate.learners.gates.rows import _cells
 from untruncate.learners.partial_layers import net_shortfall
 
 COV = 0.7 * np.eye(3) + 0.3
@@ -226,8 +227,8 @@ def test_a_regression_leaves_out_the_ramp_of_a_set_that_was_learned_jointly():
     assert fit.misfit is None and covers(fit, [0, 0.6, 0.8], 0.999).all()
 
 
-def test_gates_are_not_spent_on_the_spaces_between_the_logs_of_cells():
-    law = ut.LogNormal([0, 0], np.eye(2))
-    rows = law.sample(15_000, rng=0).round(1)
-    fit = ut.fit(rows[rows.max(axis=1) > 1.05], family="lognormal")
-    assert fit.misfit is None and covers(fit, law.parameters(), 0.9999).all()
+def test_the_cells_of_an_uneven_grid_meet_unless_there_is_a_gap():
+    logs = np.log(np.repeat(np.append(np.arange(1, 30), np.arange(45, 60)), 20))
+    start, width = (values[::20] for values in _cells(logs)[:2])
+    spaces = start[1:] - (start + width)[:-1]
+    assert np.flatnonzero(spaces > 1e-12).tolist() == [28]

@@ -176,6 +176,16 @@ def between_cells(lower: Floats, origin: Floats, step: Floats) -> Floats:
     return np.where(step > 0, origin + (cell - 0.5) * width, lower)
 
 
+def past_empty_cells(lower: Floats, values: Floats, step: Floats | float) -> Floats:
+    """Limits between cells, less a first cell that is plainly empty: 0 often means above 0.
+
+    Each column of `lower` is a limit on that of `values`, for all rows or for each.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        cells = np.floor((values - lower) / step)
+    return lower + step * (~(cells == 0).any(axis=0) & ((cells == 1).sum(axis=0) >= 8))
+
+
 def resolve_grid(resolution: Any, found: Grid, *, rows: Floats, names: Names, count: float) -> Grid:
     """The grid that `resolution=` asks for. `found` is what some `rows` of `count` suggest."""
     if isinstance(resolution, str):

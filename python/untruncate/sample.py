@@ -151,6 +151,12 @@ class Sample:
         """Other rows on the same grid."""
         return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
 
+    def column(self, j: int) -> "Sample":
+        grid = Grid(self.grid.step[[j]], self.grid.origin[[j]], self.grid.spread[[j]])
+        return dataclasses.replace(
+            self, values=self.values[:, [j]], names=self.names[j : j + 1], grid=grid
+        )
+
     def only(self, mask: Bools) -> "Sample":
         """Leaves out the rows of `values` that `mask` does not mark."""
         keep = mask if self.keep is None else mask & self.keep

@@ -86,7 +86,8 @@ def test_finds_two_limits_and_none():
 def test_a_response_with_few_values_shows_no_edge():
     Z = population(500)
     Z[:, -1] = np.sign(Z[:, -1].round())
-    assert isinstance(regress(Z, check=False).survival_set, ut.Everything)
+    with pytest.warns(ut.RoundingWarning, match="none was sought"):
+        assert isinstance(regress(Z, check=False).survival_set, ut.Everything)
 
 
 def test_finds_a_wedge():

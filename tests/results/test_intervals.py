@@ -68,6 +68,29 @@ def test_a_correlation_is_open_where_its_covariance_is():
     assert fit.derived().upper.iloc[2] == 1
 
 
+@pytest.mark.parametrize("level", [0.9, 0.9999])
+def test_a_regressions_bounds_are_those_of_its_natural_parameters(level):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=1500)
+    y = 0.5 * x + rng.normal(size=1500)
+    fit = ut.regress(y[np.abs(y) < 0.9], x[np.abs(y) < 0.9], lower=-0.9, upper=0.9)
+    values, sigma = fit.params.to_numpy(), fit.sigma
+    slopes = np.eye(3) / sigma**2
+    slopes[:, 2] = -2 * np.append(values[:2], 1) / sigma**3
+    sphere = rng.normal(size=(400_000, 3))
+    sphere *= stats.norm.ppf(0.5 + level / 2) / np.linalg.norm(sphere, axis=1, keepdims=True)
+    arms = slopes @ np.linalg.cholesky(fit.cov_params())
+    thetas = np.append(values[:2], 1) / sigma**2 + sphere @ arms.T
+    thetas = thetas[thetas[:, 2] > 0]
+    plain = np.column_stack([thetas[:, :2] / thetas[:, 2:], thetas[:, 2] ** -0.5])
+    expected = np.transpose([plain.min(axis=0), plain.max(axis=0)])
+    found = fit.conf_int(level, method="profile").to_numpy()
+    # The points lie about 0.005 apart on the sphere, which leaves an error of that squared.
+    assert found[np.isfinite(found)] == pytest.approx(expected[np.isfinite(found)], abs=1e-3)
+    assert (np.abs(expected[np.isinf(found)]) > 20).all()
+    assert np.isinf(found).any() == (level > 0.99)
+
+
 def covers_share(fit, share):
     _, lower, upper = fit.derived().loc["share kept"]
     return lower <= share <= upper

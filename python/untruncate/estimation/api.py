@@ -14,7 +14,13 @@ from untruncate.errors import CensoringWarning, MisfitWarning, RoundingWarning
 from untruncate.estimation.censoring import around_piles
 from untruncate.estimation.in_chunks import extend_to_chunks, require_chunkable
 from untruncate.estimation.per_row import fit_between
-from untruncate.estimation.rule import in_known_set, require_same_columns, resolve_rule, with_limits
+from untruncate.estimation.rule import (
+    in_known_set,
+    require_same_columns,
+    resolve_rule,
+    with_limits,
+    without_empty_layers,
+)
 from untruncate.estimation.solve import fit_learned
 from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
@@ -210,7 +216,9 @@ class _Job:
 
     def _find_set(self, sample: Sample, settings: Settings) -> LearnedSet:
         if isinstance(self.rule, Set):
-            return LearnedSet(self.rule)
+            # A cell that is empty in a subsample may not be so in the chunks.
+            whole = self.chunks is None
+            return LearnedSet(without_empty_layers(self.rule, sample) if whole else self.rule)
         rows = sample.for_learning()
         found = learn_set(self.rule, rows, self.family, replace(settings, solver="newton"))
         unclaimed = isinstance(self.rule, AutoLearner) and isinstance(

@@ -13,7 +13,7 @@ from untruncate.families.column import distinct_limits
 from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.results.fit import Fit
 from untruncate.results.recipe import Recipe
-from untruncate.rounding import between_cells
+from untruncate.rounding import between_cells, past_empty_cells
 from untruncate.sample import Sample
 from untruncate.screening import listed_rows, refuse_outside
 from untruncate.sets import Box
@@ -79,6 +79,9 @@ def fit_between(
     sample = sample.only(inside)
     family.validate(sample, settings)
     lower, upper = lower[inside], upper[inside]
+    if sample.grid:
+        lower = past_empty_cells(lower, sample.rows, step)
+        upper = -past_empty_cells(-upper, -sample.rows, step)
     if family.discrete:
         lower, upper = np.ceil(lower) - 0.5, np.floor(upper) + 0.5
     if (empty := (lower >= upper).any(axis=1)).any():

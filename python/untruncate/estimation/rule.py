@@ -8,9 +8,11 @@ from untruncate._arrays import Bools, Floats
 from untruncate._data import Table, as_table
 from untruncate.estimation.per_row import split_limits
 from untruncate.learners import AutoLearner, Learner, resolve_learner
+from untruncate.learners.faces import faces_of, with_faces
+from untruncate.rounding import between_cells, past_empty_cells
 from untruncate.sample import Sample
 from untruncate.screening import refuse_outside
-from untruncate.sets import Box, Everything, Set
+from untruncate.sets import Box, Everything, Polytope, Set
 from untruncate.truncated import as_set
 
 
@@ -68,6 +70,23 @@ def in_known_set(sample: Sample, known: Set, epsilon: float, *, drop: bool) -> B
     if not drop:
         refuse_outside(np.flatnonzero(~inside & sample.kept), sample.moments.rows)
     return inside
+
+
+def without_empty_layers(known: Set, sample: Sample) -> Set:
+    """A flat rule less each outer layer of cells that is plainly empty, as if it were strict."""
+    if not sample.grid or not isinstance(known, Box | Polytope):
+        return known
+    normals, offsets = faces_of(known, sample.dim)
+    faces = np.flatnonzero(np.isfinite(offsets))
+    steps = np.array([sample.grid.step_along(normal) for normal in normals[faces]])
+    aligned = between_cells(offsets[faces], normals[faces] @ sample.grid.origin, steps)
+    moved = past_empty_cells(aligned, sample.preview(4000) @ normals[faces].T, steps)
+    if (moved == aligned).all():
+        return known
+    offsets = offsets.copy()
+    offsets[faces] = np.where(moved > aligned, moved, offsets[faces])
+    strict = with_faces(known, offsets)
+    return strict if (sample.inside(strict) | ~sample.kept).all() else known
 
 
 def _storage_error(sample: Sample, epsilon: float) -> float:

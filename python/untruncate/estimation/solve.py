@@ -15,13 +15,12 @@ from untruncate.estimation.misfit import (
     uncorrected,
     without_extrapolation,
 )
-from untruncate.families import Estimate, Family, Law, Settings
+from untruncate.families import Estimate, Family, Gaussian, Settings
 from untruncate.families.cells import cell_scores, is_wide, total_log_density
 from untruncate.goodness import CHECKED_ROWS, check_fit
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.results.fit import Fit
 from untruncate.results.recipe import Recipe
-from untruncate.rounding import Grid
 from untruncate.sample import Sample, Split
 from untruncate.sets import Everything
 from untruncate.uncertainty import (
@@ -185,20 +184,14 @@ def _totals(
     return totals
 
 
-def _with_density(rows: Floats, law: Law, grid: Grid) -> Floats:
-    """A value that was rounded to zero may have no density there, or an infinite one."""
-    if not grid or rows.all() or np.isfinite(law._log_density(rows, 1)).all():
-        return rows
-    return grid.off_zero(rows)
-
-
 def _with_full_uncertainty(
     estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats, in_layer: Bools
 ) -> Estimate:
     def scores_of(rows: Floats) -> Floats:
-        if is_wide(sample):
+        # But for a Gaussian, a cell's middle may lie off the support.
+        if is_wide(sample) or (sample.grid and not isinstance(estimate.law, Gaussian)):
             return cell_scores(estimate.law, sample.with_rows(rows))
-        return estimate.law.scores(_with_density(rows, estimate.law, sample.grid))
+        return estimate.law.scores(rows)
 
     uncertainty = estimate.uncertainty
     if sample.survey and sample.weights is not None:

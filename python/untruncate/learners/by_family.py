@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from untruncate._native import core
-from untruncate.families import Family, GaussianFamily, Settings, resolve_family
+from untruncate.families import Family, GaussianFamily, ParetoFamily, Settings, resolve_family
 from untruncate.families.lognormal import log_sample
 from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import LearnedSet, Learner, UserLearner
@@ -63,6 +63,13 @@ def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Sett
     by_draws = isinstance(learner, AutoLearner) and inexact and not soft
     if by_draws and (found := simple_set_by_draws(sample, family, settings)):
         return found
+    # Gates would spend themselves on the cell that holds a Pareto's scale.
+    if (
+        by_draws
+        and isinstance(family, ParetoFamily)
+        and not shows_a_gap(sample, Everything(), family, settings)
+    ):
+        return LearnedSet(Everything())
     if line and family.of_logs is not None and isinstance(learner, GateLearner):
         found = _on_logs(learner, sample, family, settings)
         # Near zero the logs of the cells lie far apart, and the space between them is no gap.

@@ -20,6 +20,12 @@ _BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
 _FEWEST_CELLS = 5
+#: The least surplus in a layer that is not put down to the scatter of real cells.
+_HEAPED = 0.2
+_OVERFULL = (
+    "The cells along the edge hold more rows than the fit expects, as under censoring, when values "
+    "beyond a limit are replaced by it. The fit leaves those cells out."
+)
 THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
@@ -40,7 +46,7 @@ def settle_rounded_edges(
     doubts: dict[int, Doubt] = {}
     # A cut takes a cell's outer part. In a cell that is wide in the logs, other columns tell which
     # part a row is in, and the fit errs so far that the layer may even seem too full.
-    cut_first, either_way = False, family.of_logs is not None and sample.dim > 1
+    cut_first, any_heaped, either_way = False, False, family.of_logs is not None and sample.dim > 1
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
@@ -52,7 +58,11 @@ def settle_rounded_edges(
         cut_first |= any(c.shortfall > _BEYOND_DOUBT * c.stderr for c in counts.values())
         for face, (shortfall, stderr, lopsided) in counts.items():
             chance = NEXT if gone[face] or cut_first else FIRST
-            lack = abs(shortfall) if either_way else shortfall
+            heaped = shortfall < -max(_BEYOND_DOUBT * stderr, _HEAPED) and not gone[face]
+            lack, any_heaped = (
+                abs(shortfall) if either_way or heaped else shortfall,
+                any_heaped or heaped,
+            )
             thinned, doubts[face] = judge_layer(lack, stderr, chance, lacking[face])
             if thinned or lopsided:
                 tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
@@ -63,7 +73,7 @@ def settle_rounded_edges(
     return replace(
         learned,
         survival_set=survival,
-        notes=(*learned.notes, THINNED) if gone.any() else learned.notes,
+        notes=(*learned.notes, *[_OVERFULL if any_heaped else THINNED] * bool(gone.any())),
         working_set=None if working is survival else working,
         doubtful_layers=tuple(
             DoubtfulLayer(layers.one_further(gone, face), doubt) for face, doubt in doubts.items()

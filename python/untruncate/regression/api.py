@@ -22,7 +22,7 @@ from untruncate.regression.misfit import Judgement, judge_fit
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
-from untruncate.sets import Everything, Set
+from untruncate.sets import Set
 
 #: Rows that a result keeps for its plot.
 _PLOTTED_ROWS = 1500
@@ -100,7 +100,7 @@ def regress(
         intercept,
         policy,
     )
-    screened = screen(design, resolution, settings.n_threads)
+    screened = screen(design, resolution, settings.n_threads, limited=has_limits)
     options = Options(covariates, cov_type, settings, screened.uncensored)
     learned, drop_here = not has_limits and isinstance(rule, Learner), drop or chunks is not None
     if has_limits:
@@ -111,8 +111,7 @@ def regress(
     judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
-    cautions, unclaimed = outcome.cautions, guessed and isinstance(outcome.survival_set, Everything)
-    for caution in () if judgement.misfit or unclaimed else cautions:
+    for caution in () if judgement.misfit else outcome.cautions:
         warnings.warn(caution, RoundingWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
     strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
@@ -138,7 +137,7 @@ def regress(
         resolution=rows.step,
         check=judgement.check,
         notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
-        + (*map(str, piles), *cautions),
+        + (*map(str, piles), *outcome.cautions),
         _origin=float(rows.response[0]),
         _by_row=by_row or None,
         _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),
@@ -192,9 +191,7 @@ def _within_limits(
     used = data.take(inside & _usable(screened))
     censored, piles = limits.at_own_limit(used)
     used = used.take(~censored)
-    if used.rows.step and len(used.rows):
-        low, high = limits.without_empty_cells(used.rows)
-        used = replace(used, rows=replace(used.rows, lower=low, upper=high))
+    used = replace(used, rows=limits.without_empty_cells(used.rows))
     box = limits_as_box(lower.min(), upper.max(), len(data.terms.covariates))
     outcome = routes.in_limits(used, box, options)
     return replace(outcome, strays=data.positions[~inside]), screened.piles + piles

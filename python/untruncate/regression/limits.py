@@ -1,11 +1,14 @@
 """Known limits on the response: given outright, or read off a set over the columns [X, y]."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate._native import core
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.screening import Data
+from untruncate.rounding import past_empty_cells
 from untruncate.screening import PileUp, listed_rows, refuse_outside
 from untruncate.sets import Box, Everything, Set
 
@@ -55,11 +58,12 @@ def at_own_limit(data: Data) -> tuple[Bools, list[PileUp]]:
     return on_limit, [PileUp(data.terms.response, None, int(on_limit.sum()))]
 
 
-def without_empty_cells(rows: Rows) -> Limits:
-    """The limits, less an outer cell that is plainly empty: `lower=0` often means above 0."""
-    limits = []
-    for side, ends in ((1, rows.lower), (-1, rows.upper)):
-        cells = side * (rows.response - ends[:, 0]) / rows.step
-        strict = not (cells < 1).any() and (cells < 2).sum() >= 8
-        limits.append(ends + side * rows.step * strict)
-    return limits[0], limits[1]
+def without_empty_cells(rows: Rows, among: tuple[Bools | bool, ...] = (True, True)) -> Rows:
+    """See `past_empty_cells`. `among` marks the lower and the upper limits that it may move."""
+    if not rows.step:
+        return rows
+    y, ends = rows.response[:, None], []
+    for side, own, marked in zip((1, -1), (rows.lower, rows.upper), among, strict=True):
+        moved = past_empty_cells(np.where(marked, side * own, -np.inf), side * y, rows.step)
+        ends.append(np.where(marked, side * moved, own))
+    return replace(rows, lower=ends[0], upper=ends[1])

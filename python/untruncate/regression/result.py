@@ -131,14 +131,16 @@ class Regression(Result):
         """An interval for each of `params`: symmetric, or with "profile" the likelihood's skew."""
         if one_of("method", method, ("wald", "profile")) == "wald":
             return self._bounds_frame(self._wald_bounds(level))
-        # Straight lines in (coefficients, 1) / sigma^2, where the likelihood is nearly a parabola.
+        # The likelihood is nearly a parabola in (coefficients, 1) / sigma^2, so Fieller's theorem
+        # gives each coefficient's interval.
         reach = critical_value(level) * np.array([-1, 1])
-        along = np.outer(self._stderr, reach)
-        precision = 1 - 2 * np.outer(self._solution.cov[-1] / self._stderr, reach) / self.sigma
+        along, rise = np.outer(self._stderr, reach), 2 * reach * self._stderr[-1] / self.sigma
+        lean = 2 * np.outer(self._solution.cov[-1] / self._stderr, reach) / self.sigma
+        room = 1 - rise**2 + lean**2
         with np.errstate(divide="ignore"):
-            stretch = 1 / np.maximum(precision, 0)
-        bounds = self._values()[:, None] + along * stretch
-        bounds[-1] = self.sigma * np.sqrt(stretch[-1])
+            stretch = 1 / np.where(room > 0, np.maximum(np.sqrt(np.abs(room)) - lean, 0), 0)
+            bounds = self._values()[:, None] + along * stretch
+            bounds[-1] = self.sigma / np.sqrt(np.maximum(1 - rise, 0))
         return self._bounds_frame(bounds)
 
     def table(self, level: float = 0.95) -> "pd.DataFrame":

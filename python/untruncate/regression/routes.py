@@ -25,7 +25,7 @@ from untruncate.regression.edge_evidence import working_rows
 from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
-from untruncate.regression.limits import set_limits
+from untruncate.regression.limits import set_limits, without_empty_cells
 from untruncate.regression.rounded_limits import at_foot_of_ramp, with_doubts
 from untruncate.regression.screening import Data
 from untruncate.regression.solution import Solution, score_covariance
@@ -147,7 +147,12 @@ def _conditional_in(data: Data, within: Set, options: Options) -> Outcome:
         1.0 if isinstance(within, Box) else fit_rows(rows.unlimited(), data.terms.names)[0].sigma
     )
     limits = set_limits(within, data.joined(), scale, rows.n_threads)
-    return in_limits(data.limited(*limits), within, options)
+    limited = rows.limited(*limits)
+    # A limit on a value of the grid may be a strict one.
+    ends = zip(limits, (limited.lower, limited.upper), strict=True)
+    with np.errstate(invalid="ignore"):
+        on_grid = tuple(np.abs(given - aligned) > 0.499 * rows.step for given, aligned in ends)
+    return in_limits(replace(data, rows=without_empty_cells(limited, on_grid)), within, options)
 
 
 def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:

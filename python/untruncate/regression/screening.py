@@ -12,7 +12,7 @@ from untruncate.regression.design import Design, Terms
 from untruncate.regression.likelihood import Rows, least_squares
 from untruncate.rounding import Grid, resolve_grid
 from untruncate.sample import Sample
-from untruncate.screening import PileUp, Profile, pile_ups, read_sample, wild_rows
+from untruncate.screening import FEWEST_VALUES, PileUp, Profile, pile_ups, read_sample, wild_rows
 from untruncate.sets import Box
 
 _MOST_TERMS = 2000
@@ -60,7 +60,8 @@ class Screened:
     uncensored: tuple[float, float]
 
 
-def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
+def screen(design: Design, resolution: Any, n_threads: int, *, limited: bool) -> Screened:
+    """`limited` says that the response has known limits, which may leave it very few values."""
     terms, X, y = design.terms, design.covariates, design.response
     if len(terms.names) > _MOST_TERMS:
         raise ValueError(f"the model has {len(terms.names)} terms; the limit is {_MOST_TERMS}")
@@ -68,7 +69,10 @@ def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
         raise ValueError(f"too few rows: none of the {design.n_given} is complete")
     weights: dict[str, Any] = {key: design.extras.get(key) for key in ("weights", "freq_weights")}
     table = Table(y[:, None], (terms.response,), True, design.epsilon)
-    response, profile, _ = read_sample(table, **weights, resolution=resolution)
+    fewest = 3 if limited else FEWEST_VALUES
+    response, profile, _ = read_sample(
+        table, **weights, resolution=resolution, fewest_values=fewest
+    )
     covariates = Sample.plain(X, terms.covariates, n_threads)
     spans = Profile.of(covariates.preview(512), design.epsilon) if terms.covariates else profile
     # Medians, which a wild code does not move.
@@ -88,8 +92,8 @@ def screen(design: Design, resolution: Any, n_threads: int) -> Screened:
     if suspects.any() or (profile.step[0] and not response.grid and resolution is not None):
         fitted, sigma = _rough_fit(data, ~suspects)
         # A far value is real if the line accounts for it, though truncation has flattened the line.
-        ends = np.sort(np.outer([0.5, 5], fitted - profile.median), axis=0) + profile.median
-        wild = suspects & ((y < ends[0] - 8 * sigma) | (y > ends[1] + 8 * sigma))
+        ends = np.sort(np.outer([0.8, 5], fitted - profile.median), axis=0) + profile.median
+        wild = suspects & ((y < ends[0] - 4 * sigma) | (y > ends[1] + 4 * sigma))
         if isinstance(resolution, str):
             # The grid matters by its size beside the noise, not beside the response's spread.
             found = Grid(profile.step, profile.origin, np.minimum(profile.spread, sigma))

@@ -75,12 +75,16 @@ inline void find_grid(const Tally& tally, double rows, double noise, Index fewes
   profile.step = step, profile.origin = origin;
 }
 
-/// Whether the first count is far above what the following ones lead up to.
-inline bool piled(const std::vector<double>& counts, double rows) {
-  if (counts.size() < 8 || counts[0] < 0.01 * rows) return false;
+/// Whether the first count is far above what the following ones lead up to. Among under `fewest`
+/// values it may be the end of a rating scale.
+inline bool piled(const std::vector<double>& counts, double rows, bool even, Index fewest) {
+  if (static_cast<Index>(counts.size()) < (even ? fewest : 8) || counts[0] < 0.01 * rows)
+    return false;
   const double trend = counts[1] * std::min(counts[1] / counts[2], 2.0);
-  const double expected =
-      std::max(trend, *std::max_element(counts.begin() + 1, counts.begin() + 8));
+  // Off an even grid, a value further in may be as heaped as the first.
+  const double least = even ? counts[1] * std::sqrt(std::min(counts[1] / counts[3], 1.0))
+                            : *std::max_element(counts.begin() + 1, counts.begin() + 8);
+  const double expected = std::max(trend, least);
   return counts[0] > 1.5 * expected + 4 * std::sqrt(expected);
 }
 
@@ -108,9 +112,12 @@ inline std::vector<ColumnProfile> profile_columns(const Rows& rows, double epsil
       ++tally.counts.back();
     }
     detail::find_grid(tally, n, noise, fewest_values, profile);
-    if (detail::piled(tally.counts, n)) profile.low_pile = x[0];
+    const auto piled = [&] {
+      return detail::piled(tally.counts, n, profile.step > 0, fewest_values < 4 ? 4 : 8);
+    };
+    if (piled()) profile.low_pile = x[0];
     std::reverse(tally.counts.begin(), tally.counts.end());
-    if (detail::piled(tally.counts, n)) profile.high_pile = x[n - 1];
+    if (piled()) profile.high_pile = x[n - 1];
   }
   return profiles;
 }
