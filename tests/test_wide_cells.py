@@ -144,6 +144,20 @@ def test_many_coarse_columns_that_move_together():
     assert (np.abs(fit.params - law.parameters()) < 4 * fit.stderr).all()
 
 
+@pytest.mark.filterwarnings("ignore::untruncate.UntruncateWarning")
+def test_two_whole_numbers_that_nearly_always_agree():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 5))
+    rows[:, 1:] += rows[:, :1]
+    rows[:, 2:] = np.round(3 * rows[:, 2:])
+    rows[:, 3] = rows[:, 2] + (rng.random(2000) < 0.05)
+    rows = rows[rows[:, 0] > -0.5]
+    # Three standard errors.
+    assert abs(ut.fit(rows, within=ut.Box([-0.5] + [-np.inf] * 4)).mean[0]) < 0.25
+    guessed = ut.fit(rows)
+    assert guessed.misfit or abs(guessed.mean[0]) < 0.25
+
+
 def test_zeros_in_two_columns_beside_an_exact_one():
     # Gauss's points for the exact column, and the table of the other two given each of them.
     places, shares = np.polynomial.hermite_e.hermegauss(6)

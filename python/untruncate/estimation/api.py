@@ -37,6 +37,8 @@ from untruncate.screening import Profile, pile_ups, read_sample
 from untruncate.sets import Box, Everything, Polytope, Set
 from untruncate.solvers import resolve_solver
 
+_STRICT = "No row lies in the cells along a known limit, so that limit was taken to be strict."
+
 
 def fit(
     X: Any,
@@ -217,8 +219,8 @@ class _Job:
     def _find_set(self, sample: Sample, settings: Settings) -> LearnedSet:
         if isinstance(self.rule, Set):
             # A cell that is empty in a subsample may not be so in the chunks.
-            whole = self.chunks is None
-            return LearnedSet(without_empty_layers(self.rule, sample) if whole else self.rule)
+            known = without_empty_layers(self.rule, sample) if self.chunks is None else self.rule
+            return LearnedSet(known, notes=(_STRICT,) * (known is not self.rule))
         rows = sample.for_learning()
         found = learn_set(self.rule, rows, self.family, replace(settings, solver="newton"))
         unclaimed = isinstance(self.rule, AutoLearner) and isinstance(

@@ -1,6 +1,7 @@
 """The Gaussian law and its family."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats, Names, frozen, numbers, positive_definite
 from untruncate._native import core
+from untruncate.errors import EstimationError
 from untruncate.families.base import Estimate, Family, Integral, Law, Settings, column_labels
-from untruncate.families.cells import CellUncertainty, cell_scores
+from untruncate.families.cells import CellUncertainty, cell_scores, total_log_density
 from untruncate.families.frame import Frame
 from untruncate.families.gaussian_cells import (
     CellInformation,
@@ -120,6 +122,13 @@ class Gaussian(Law):
 cell_scores.register(Gaussian, latent_scores)
 
 
+@total_log_density.register
+def _with_normal_errors(law: Gaussian, sample: Sample) -> float:
+    blurred = core.Gaussian(law.mean, law.cov + np.diag(sample.grid.variance))
+    logs = blurred.log_density(sample.rows, sample.n_threads)
+    return float(np.average(logs, weights=sample.row_weights) * sample.moments.weight)
+
+
 def points_with(mean: Floats, cov: Floats) -> Floats:
     """A few points with these moments, which is all that a quadratic's mean depends on."""
     arms = np.sqrt(len(mean)) * np.linalg.cholesky(cov).T
@@ -165,7 +174,12 @@ class GaussianFamily(Family):
             width = sample.relative_steps(used).max(initial=0)
             options.cells, options.cell_shares = wide_cells(sample, used, width)
         if too_wide_for_moments(sample, used):
-            return self._fit_cells(sample, sample.grid.align(within)[0], settings)
+            try:
+                self.validate(sample, settings)
+            except ValueError as error:  # In a learner's part of the rows, two columns may agree.
+                raise EstimationError(str(error)) from None
+            with suppress(EstimationError):  # Counts need not be any Gaussian's cells.
+                return self._fit_cells(sample, sample.grid.align(within)[0], settings)
         if isinstance(settings.solver, PSGD):
             settings.solver.native(
                 sample.effective_rows, settings.min_mass, settings.seed

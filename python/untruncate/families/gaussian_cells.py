@@ -14,6 +14,9 @@ from untruncate.families.cells import WIDE, count_draws, kept_positive
 from untruncate.rounding import Grid
 from untruncate.sample import Sample, transformed
 
+#: Rows times columns cubed. A pass over so many cells takes about half a second.
+_MOST_CELL_WORK = 4e8
+
 
 def require_three_cells(sample: Sample, used: Bools, settings: Settings) -> None:
     held = settings.mean is not None or settings.mass is not None
@@ -33,7 +36,7 @@ def too_wide_for_moments(sample: Sample, used: Bools) -> bool:
     The `used` columns are already taken cell by cell.
     """
     rounded = np.flatnonzero(sample.grid.step)
-    if not len(rounded):
+    if not len(rounded) or sample.moments.rows * sample.dim**3 > _MOST_CELL_WORK:
         return False
     step = sample.grid.step[rounded]
     cov = sample.moments.cov[np.ix_(rounded, rounded)] / np.outer(step, step)
@@ -42,7 +45,11 @@ def too_wide_for_moments(sample: Sample, used: Bools) -> bool:
     np.fill_diagonal(pairs, np.where(used[rounded], np.inf, own))
     # The leading term that Sheppard's correction leaves out, as a share of the variance.
     missed = 4 * np.exp(-2 * np.pi**2 * pairs.min())
-    return bool(missed * np.sqrt(sample.effective_rows / 2) > 1 / 3)
+    # The moments of chunks are of more rows than are at hand.
+    return (
+        missed * np.sqrt(sample.effective_rows / 2) > 1 / 3
+        and len(sample.rows) == sample.moments.rows
+    )
 
 
 def wide_cells(sample: Sample, used: Bools, width: float) -> tuple[Floats, Floats]:
