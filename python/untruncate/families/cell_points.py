@@ -25,9 +25,9 @@ def mean_score_by_points(frame: Frame, sample: Sample) -> Callable[[Floats], Flo
     # From so many rows the correction's noise is a tenth of a standard error.
     wanted = max(CELL_ROWS, 100 * sample.effective_rows * (width**2 / 12) ** 2)
 
-    def part(terms: list[tuple[list[int], int]]) -> list[tuple[int, _Shift]]:
+    def part(terms: list[tuple[list[int], int]], nodes: int) -> list[tuple[int, _Shift]]:
         points = sum(nodes ** len(columns) for columns, _ in terms)
-        most = int(min(wanted, max(_MOST_NUMBERS / points / len(middle), 64)))
+        most = int(min(wanted, max(_MOST_NUMBERS / points / len(middle), 16)))
         cells, shares = sample.grid.tally(sample.rows, sample.row_weights)
         if len(cells) > most:
             cells, shares = sample.grid.tally(sample.preview(most))
@@ -37,11 +37,11 @@ def mean_score_by_points(frame: Frame, sample: Sample) -> Callable[[Floats], Flo
         ]
 
     if len(rounded) <= _MOST_JOINT:
-        shifts = part([(rounded, 1)])
+        shifts = part([(rounded, 1)], nodes)
     else:
         pairs = [([*pair], 1) for pair in itertools.combinations(rounded, 2)]
-        shifts = part([([j], 1) for j in rounded])
-        shifts += part(pairs + [([j], 1 - len(rounded)) for j in rounded])
+        shifts = part([([j], 1) for j in rounded], nodes)
+        shifts += part(pairs + [([j], 1 - len(rounded)) for j in rounded], min(nodes, 3))
     return lambda theta: middle + sum(times * shift(theta) for times, shift in shifts)
 
 

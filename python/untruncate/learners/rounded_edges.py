@@ -46,7 +46,8 @@ def settle_rounded_edges(
     doubts: dict[int, Doubt] = {}
     # A cut takes a cell's outer part. In a cell that is wide in the logs, other columns tell which
     # part a row is in, and the fit errs so far that the layer may even seem too full.
-    cut_first, any_heaped, either_way = False, False, family.of_logs is not None and sample.dim > 1
+    either_way = family.of_logs is not None and sample.dim > 1
+    cut_first, note = False, THINNED
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
@@ -59,10 +60,8 @@ def settle_rounded_edges(
         for face, (shortfall, stderr, lopsided) in counts.items():
             chance = NEXT if gone[face] or cut_first else FIRST
             heaped = shortfall < -max(_BEYOND_DOUBT * stderr, _HEAPED) and not gone[face]
-            lack, any_heaped = (
-                abs(shortfall) if either_way or heaped else shortfall,
-                any_heaped or heaped,
-            )
+            lack = abs(shortfall) if either_way or heaped else shortfall
+            note = _OVERFULL if heaped else note
             thinned, doubts[face] = judge_layer(lack, stderr, chance, lacking[face])
             if thinned or lopsided:
                 tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
@@ -73,7 +72,7 @@ def settle_rounded_edges(
     return replace(
         learned,
         survival_set=survival,
-        notes=(*learned.notes, *[_OVERFULL if any_heaped else THINNED] * bool(gone.any())),
+        notes=(*learned.notes, note) if gone.any() else learned.notes,
         working_set=None if working is survival else working,
         doubtful_layers=tuple(
             DoubtfulLayer(layers.one_further(gone, face), doubt) for face, doubt in doubts.items()
