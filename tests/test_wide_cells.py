@@ -158,6 +158,16 @@ def test_two_whole_numbers_that_nearly_always_agree():
     assert guessed.misfit or abs(guessed.mean[0]) < 0.25
 
 
+@pytest.mark.parametrize("dim", [1, 2])
+def test_a_known_mass_pins_one_rate_and_leaves_the_other_its_error(dim):
+    rows = np.round(ut.Exponential([1.0] * dim).sample(8000, rng=0) / 0.5) * 0.5
+    within, options = ut.Box([1, -np.inf][:dim]), {"family": "exponential", "outside": "drop"}
+    errors = ut.fit(rows, within=within, mass=np.exp(-0.75), **options).stderr.to_numpy()
+    free = ut.fit(rows, within=within, **options).stderr.to_numpy()
+    # The columns are independent. The information comes from draws, to about 2%.
+    assert errors == pytest.approx([0, *free[1:]], rel=0.05, abs=1e-3)
+
+
 def test_zeros_in_two_columns_beside_an_exact_one():
     # Gauss's points for the exact column, and the table of the other two given each of them.
     places, shares = np.polynomial.hermite_e.hermegauss(6)

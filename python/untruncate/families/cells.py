@@ -128,6 +128,9 @@ class CellUncertainty(Uncertainty):
     @cached_property
     def _cov(self) -> Floats:
         law, settings, size = self.law, self.settings, len(self.law.parameters())
+        held = settings.mean is not None or settings.cov is not None
+        if held and (settings.mass is not None or not self.exact.variances().any()):
+            return self.exact.matrix()
         draws = empty_draws(count_draws(size, size * law.dim), law.dim)
         try:
             law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
@@ -136,7 +139,9 @@ class CellUncertainty(Uncertainty):
         except (EstimationError, ValueError):
             return self.exact.matrix()
         possible = np.isfinite(scores).all(axis=1)
-        free, cov = self.exact.variances() > 0, np.zeros((size, size))
+        # A known mass can pin a parameter too, but that is allowed for below.
+        free = self.exact.variances() > 0 if held else np.ones(size, dtype=bool)
+        cov = np.zeros((size, size))
         information = kept_positive(Moments.of(scores[possible][:, free], shares[possible]).cov)
         cov[np.ix_(free, free)] = invert_information(self.rows * information)
         if settings.mass is None:
