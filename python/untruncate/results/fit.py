@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -185,7 +185,7 @@ class Fit(Result):
         reach = critical_value(level)
         figures = share_figures(self.log_mass, self._log_mass_stderr, self.n_rows, reach)
         if with_correlations:
-            bounds = self._bounds(level)
+            bounds = partial(self._bounds, level)
             figures += correlation_figures(self.law, self.names, self._uncertainty, reach, bounds)
         return figures
 

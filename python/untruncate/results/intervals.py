@@ -1,5 +1,6 @@
 """Intervals that follow a lopsided likelihood, and figures derived from a fit."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,9 @@ def share_figures(
 
 
 def correlation_figures(
-    law: Law, names: Names, uncertainty: Uncertainty, reach: float, bounds: Floats
+    law: Law, names: Names, uncertainty: Uncertainty, reach: float, bounds: Callable[[], Floats]
 ) -> list[Figure]:
-    """Each pair's, with an interval on Fisher's z scale. `bounds` are those of the parameters."""
+    """Each pair's, with an interval on Fisher's z scale. `bounds` gives those of the parameters."""
     first, second = np.triu_indices(law.dim, 1)
     if law.dim == 1 or not np.isfinite(law.cov).all() or not law.cov[first, second].any():
         return []
@@ -74,7 +75,7 @@ def correlation_figures(
     values = np.tanh(z[:, None] + reach * np.outer(np.sqrt(np.maximum(variances, 0)), [0, -1, 1]))
     if isinstance(law, Gaussian):
         # Where a covariance has no bound, one direction holds all the variance.
-        own = bounds[law.dim :][np.not_equal(*np.triu_indices(law.dim))]
+        own = bounds()[law.dim :][np.not_equal(*np.triu_indices(law.dim))]
         values[:, 1:] = np.where(np.isinf(own), np.sign(own), values[:, 1:])
     return [
         Figure(f"corr[{names[i]}, {names[j]}]", *row)
