@@ -12,6 +12,8 @@ from untruncate.errors import EstimationError
 
 #: The full matrix is formed for at most this many parameters.
 MOST_DENSE = 3000
+#: A sandwich that rests on so many rows is taken as it is.
+ENOUGH_ROWS = 20
 
 
 class Uncertainty(ABC):
@@ -145,6 +147,21 @@ def invert_information(information: Floats) -> Floats:
 def given_known(cov: Floats, gradient: Floats) -> Floats:
     """The covariance that is left once a function of the parameters is known."""
     return cov - np.outer(cov @ gradient, cov @ gradient) / (gradient @ cov @ gradient)
+
+
+def unseen_variance(leverage: Floats, enough: int = ENOUGH_ROWS) -> Floats:
+    """The share of the model's variance to add to a sandwich that rests on 1 / `leverage` units.
+
+    One unit's worth restores the mean, and the rest does the work of Student's wider quantiles.
+    """
+    return np.clip(4 * (leverage - 1 / enough), 0, 1)
+
+
+def survey_covariance(bread: Floats, meat: Floats, weights: Floats) -> Floats:
+    """The sandwich, widened if a few heavy rows make up most of it."""
+    squares = weights**2
+    leverage = squares @ squares / squares.sum() ** 2
+    return bread @ meat @ bread + unseen_variance(leverage) * squares.sum() / weights.sum() * bread
 
 
 def edge_inflation(edge_params: int, rows: float) -> float:

@@ -305,3 +305,24 @@ def test_bad_input_names_its_cause(change, error, message):
     X, y = survivors(200)
     with pytest.raises(error, match=message):
         ut.regress(**{"y": y, "X": X, "lower": 0} | change(X, y))
+
+
+@pytest.mark.parametrize("held_by", [1, 3, 8])
+@pytest.mark.parametrize("errors", ["robust", "survey", "cluster"])
+def test_sandwich_errors_cover_a_dummy_that_few_rows_hold(errors, held_by):
+    rng, ratios = np.random.default_rng(held_by), []
+    for _ in range(150):
+        x = rng.normal(size=600)
+        y = 2 + x + rng.normal(size=600)
+        x, y = x[y > -1], y[y > -1]
+        options = {
+            "robust": {"cov_type": "robust"},
+            "survey": {"weights": rng.uniform(0.5, 2, len(y))},
+            "cluster": {"cluster": np.arange(len(y)) // 8},
+        }[errors]
+        X = np.column_stack([x, np.arange(len(y)) < held_by])
+        reg = ut.regress(y, X, lower=-1, check=False, **options)
+        ratios.append(abs(reg.coef[1]) / reg.stderr.iloc[2])
+    # By Student's law HC0 alone covers 0.75 with 3 rows; 0.91 is two standard errors under 0.95.
+    assert np.mean(np.array(ratios) < 1.96) > 0.91
+    assert max(ratios) < 4.5

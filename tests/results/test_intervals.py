@@ -119,3 +119,15 @@ def test_the_share_kept_when_some_covariates_almost_never_pass():
     # As above. Counting each row by its chance alone covers under half of the time.
     assert np.mean(covered) > 0.88
     assert ut.Regression.from_dict(fit.to_dict()).derived().equals(fit.derived())
+
+
+def test_survey_intervals_cover_when_a_few_rows_carry_most_of_the_weight():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        x = rng.normal(size=1500)
+        x = x[x > -0.5]
+        fit = ut.fit(x, lower=-0.5, weights=rng.lognormal(0, 1.5, len(x)), check=False)
+        low, high = fit.conf_int().to_numpy().T
+        covered.append((low < [0, 1]) & (high > [0, 1]))
+    # The bare sandwich covers 0.90; 0.925 is over two standard errors under 0.95.
+    assert np.mean(covered, axis=0).min() > 0.925

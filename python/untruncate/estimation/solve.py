@@ -29,6 +29,7 @@ from untruncate.uncertainty import (
     DenseUncertainty,
     InflatedUncertainty,
     edge_inflation,
+    survey_covariance,
 )
 
 _TINY_MASS = 1e-3
@@ -198,7 +199,7 @@ def _with_full_uncertainty(
         bread, centre = uncertainty.matrix(), sample.moments_of(scores_of).mean
         scores = replace(sample, weights=sample.weights**2).moments_of(scores_of)
         meat = scores.weight * (scores.cov + np.outer(scores.mean - centre, scores.mean - centre))
-        uncertainty = DenseUncertainty(bread @ meat @ bread)
+        uncertainty = DenseUncertainty(survey_covariance(bread, meat, sample.weights[sample.kept]))
     factor = edge_inflation(found.n_params, sample.effective_rows) + estimate.monte_carlo_share
     uncertainty = InflatedUncertainty(uncertainty, factor)
     if found.doubtful_layers and len(estimate.law.parameters()) <= MOST_DENSE:

@@ -27,7 +27,7 @@ from untruncate.families.latent_cells import LatentCells
 from untruncate.families.lognormal import LogNormal, log_sample
 from untruncate.sample import Moments, Sample
 from untruncate.sets import Box, Everything
-from untruncate.uncertainty import DenseUncertainty, invert_information
+from untruncate.uncertainty import DenseUncertainty, invert_information, survey_covariance
 
 #: With fewer, the scores of the rows are too noisy a measure of the information in their cells.
 _ROWS_PER_PARAM = 5
@@ -68,7 +68,7 @@ def fit_by_row(
     cov = invert_information(found.information)
     if sample.survey:
         scores = (found.observed - found.expected) * weights[:, None]
-        cov = cov @ (scores.T @ scores) @ cov
+        cov = survey_covariance(cov, scores.T @ scores, weights)
     cov *= 1 + found.monte_carlo_share
     least = found.log_mass.min()
     stands_for = weights * np.exp(least - found.log_mass)

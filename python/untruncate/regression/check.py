@@ -7,7 +7,7 @@ import numpy as np
 from untruncate._arrays import Floats, Ints
 from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.regression.likelihood import Model, Rows, within_limits
-from untruncate.regression.solution import cluster_totals
+from untruncate.regression.sandwich import cluster_totals
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
 

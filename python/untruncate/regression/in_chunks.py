@@ -16,7 +16,8 @@ from untruncate.regression import limits
 from untruncate.regression.design import Terms, per_row
 from untruncate.regression.likelihood import Model, Rows, Sums, maximise
 from untruncate.regression.routes import Options, Outcome
-from untruncate.regression.solution import Solution, score_covariance
+from untruncate.regression.sandwich import chunk_sums, unseen_meat
+from untruncate.regression.solution import Solution
 from untruncate.sample import Sample
 from untruncate.screening import Profile, plausible_box, refuse_outside
 from untruncate.sets import Everything, Set
@@ -121,14 +122,15 @@ class _Reader:
         rows = self.read(chunk)[0] if len(chunk) else None
         return rows.sums(model) if rows else None
 
-    def finish(self, chunk: Any, model: Model, robust: bool) -> tuple[Floats | None, Ints, Ints]:
+    def finish(
+        self, chunk: Any, model: Model, information: Floats | None
+    ) -> tuple[tuple[Floats, Floats] | None, Ints, Ints]:
+        """With `information`, the sums for robust errors; then the rows left out."""
         if not len(chunk):
             return None, np.empty(0, np.intp), np.empty(0, np.intp)
         rows, outside, wild = self.read(chunk)
-        meat = (
-            score_covariance(rows, model, survey=False, clusters=None) if robust and rows else None
-        )
-        return meat, outside, wild
+        sums = chunk_sums(rows, model, information) if information is not None and rows else None
+        return sums, outside, wild
 
 
 def extend_to_chunks(
@@ -170,15 +172,14 @@ def extend_to_chunks(
         return functools.reduce(Sums.merge, filter(None, chunks.map(reader.sums, model)))
 
     model, sums = maximise(total, start, tolerance=1e-9)
-    robust = options.cov_type == "robust"
-    meats, outside, wild = zip(*chunks.map(reader.finish, model, robust), strict=True)
+    information = sums.information if options.cov_type == "robust" else None
+    parts, outside, wild = zip(*chunks.map(reader.finish, model, information), strict=True)
     if strict and not learned:
         refuse_outside(chunks.positions(outside), sum(chunks.counts))
-    solution = Solution.of(
-        template,
-        model,
-        sums,
-        np.sum([meat for meat in meats if meat is not None], axis=0) if robust else None,
-    )
+    meat = None
+    if information is not None:
+        plain, leverage = (np.sum(own, axis=0) for own in zip(*filter(None, parts), strict=True))
+        meat = plain + unseen_meat(leverage, information)
+    solution = Solution.of(template, model, sums, meat)
     strays = np.union1d(chunks.positions(outside), chunks.positions(wild))
     return replace(pilot, solution=solution, survival_set=found.survival_set, strays=strays)

@@ -105,6 +105,13 @@ class Rows:
         """Each row's term of `Sums.score`, before weighting."""
         return core.regression_scores(*self._arguments(model))
 
+    def residual_variances(self, model: Model) -> Floats:
+        """Of each response within its limits, as a share of the noise's."""
+        means = self.fitted(model)[:, None]
+        return core.normal_rows(
+            *((ends - means) / model.sigma for ends in (self.lower, self.upper))
+        )[2]
+
     def fitted(self, model: Model) -> Floats:
         """The population's mean response at each row."""
         slopes = model.coefficients[self.intercept :]

@@ -27,8 +27,9 @@ from untruncate.regression.edges import edges_as_set, inside, limits_of
 from untruncate.regression.likelihood import fit_rows
 from untruncate.regression.limits import set_limits, without_empty_cells
 from untruncate.regression.rounded_limits import at_foot_of_ramp, with_doubts
+from untruncate.regression.sandwich import score_covariance
 from untruncate.regression.screening import Data
-from untruncate.regression.solution import Solution, score_covariance
+from untruncate.regression.solution import Solution
 from untruncate.results import Fit
 from untruncate.sets import Box, Everything, Set
 from untruncate.uncertainty import edge_inflation
@@ -95,7 +96,9 @@ def in_limits(data: Data, within: Set, options: Options) -> Outcome:
     model, sums = fit_rows(rows, data.terms.names)
     meat = None
     if options.cov_type != "model":
-        meat = score_covariance(rows, model, survey=data.survey, clusters=data.clusters)
+        meat = score_covariance(
+            rows, model, sums.information, survey=data.survey, clusters=data.clusters
+        )
     return Outcome(Solution.of(rows, model, sums, meat), within, data, np.empty(0, np.intp))
 
 

@@ -58,24 +58,3 @@ class Solution:
         if rows.intercept:
             coefficients[0] -= rows.centre[-1] - rows.centre[:-1] @ coefficients[1:]
         return Model(coefficients, float(self.values[-1]))
-
-
-def score_covariance(rows: Rows, model: Model, *, survey: bool, clusters: Floats | None) -> Floats:
-    """The meat of the sandwich. Without clusters, those of different chunks add."""
-    scores = rows.scores(model)
-    if rows.weights is not None:
-        # A row seen w times is w independent rows; a survey weight scales a single one.
-        scores *= (rows.weights if survey or clusters is not None else np.sqrt(rows.weights))[
-            :, None
-        ]
-    if clusters is None:
-        return scores.T @ scores
-    totals = cluster_totals(scores, clusters)
-    if len(totals) < 2:
-        raise ValueError("clustered standard errors need at least two clusters")
-    return totals.T @ totals * (len(totals) / (len(totals) - 1))
-
-
-def cluster_totals(values: Floats, clusters: Floats) -> Floats:
-    which = np.unique(clusters, return_inverse=True)[1]
-    return np.column_stack([np.bincount(which, column) for column in values.T])
