@@ -111,3 +111,12 @@ def test_regression_with_a_learned_rule(within):
     spread = ut.regress(chunked(rows[:, 2]), chunked(rows[:, :2]))
     whole = ut.regress(rows[:, 2], rows[:, :2], within=within, covariates="any")
     assert np.max(np.abs(spread.params - whole.params) / whole.stderr) < 0.3  # A few rows differ.
+
+
+def test_cells_too_wide_for_the_moments():
+    rows = 2 * (ut.Gaussian([0.4, 0.9], 1).sample(300_000, rng=0) / 2).round()
+    options = {"within": None, "resolution": 2, "check": False}
+    fit, whole = ut.fit(da.from_array(rows, chunks=(50_000, 2)), **options), ut.fit(rows, **options)
+    # From the moments alone, a variance is seven standard errors off.
+    assert (np.abs(fit.params - whole.params) < 2 * whole.stderr).all()
+    assert (fit.stderr > whole.stderr).all()

@@ -291,3 +291,18 @@ def test_a_pickled_fit_keeps_the_errors_of_its_cells():
     rows = np.round(ut.Gamma([3, 4], [3, 4]).sample(4000, rng=0) / 0.3) * 0.3
     fit = ut.fit(rows, within=SETS["halfspace"], family="gamma", outside="drop")
     assert pickle.loads(pickle.dumps(fit)).stderr.equals(fit.stderr)
+
+
+def test_very_wide_cells_in_many_columns():
+    law = ut.Gaussian(np.zeros(50), 0.3 + 0.7 * np.eye(50))
+    rows = 2 * (law.sample(20_000, rng=0) / 2).round()
+    fit = ut.fit(rows, within=None, resolution=2, check=False)
+    # The moments alone leave each variance 3% off; their mean has a standard error near 0.4%.
+    assert fit.cov.diagonal().mean() == pytest.approx(1, abs=0.012)
+    assert np.sqrt(np.mean(((fit.params - law.parameters()) / fit.stderr) ** 2)) < 1.1
+
+
+def test_very_wide_cells_in_too_many_columns_are_named():
+    rows = 2 * (np.random.default_rng(0).normal(size=(3000, 101)) / 2).round()
+    with pytest.warns(ut.RoundingWarning, match="over 100 columns"):
+        ut.fit(rows, within=None, resolution=2, check=False)

@@ -15,7 +15,7 @@ from untruncate.families.frame import Frame
 from untruncate.rounding import Grid
 from untruncate.sample import Moments, Sample
 from untruncate.sets import Set
-from untruncate.uncertainty import Uncertainty, given_known, invert_information
+from untruncate.uncertainty import InflatedUncertainty, Uncertainty, given_known, invert_information
 
 #: In standard deviations of the rows. Ignoring cells this wide takes 2% off the standard errors.
 WIDE = 0.45
@@ -115,8 +115,12 @@ class CellUncertainty(Uncertainty):
     def if_wide(
         exact: Uncertainty, law: Law, aligned: Set, sample: Sample, settings: Settings
     ) -> Uncertainty:
-        if len(law.parameters()) > _MOST_PARAMS or not is_wide(sample):
+        if not is_wide(sample):
             return exact
+        if len(law.parameters()) > _MOST_PARAMS:
+            # What the widest cells would take from the information on a Gaussian's variance.
+            width = min(sample.relative_steps().max(), 2)
+            return InflatedUncertainty(exact, (1 - width**2 / 12) ** -2)
         return CellUncertainty(law, aligned, sample.grid, sample.moments.weight, settings, exact)
 
     def variances(self) -> Floats:

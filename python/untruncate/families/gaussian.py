@@ -15,8 +15,9 @@ from untruncate.families.cells import CellUncertainty, cell_scores, total_log_de
 from untruncate.families.frame import Frame
 from untruncate.families.gaussian_cells import (
     CellInformation,
+    gaussian_e_step,
+    needs_cells,
     require_three_cells,
-    too_wide_for_moments,
     wide_cells,
 )
 from untruncate.families.gaussian_extremes import gaussian_extremes
@@ -173,7 +174,7 @@ class GaussianFamily(Family):
             require_three_cells(sample, used := aligned.columns_used(sample.dim), settings)
             width = sample.relative_steps(used).max(initial=0)
             options.cells, options.cell_shares = wide_cells(sample, used, width)
-        if too_wide_for_moments(sample, used):
+        if needs_cells(sample, used):
             try:
                 self.validate(sample, settings)
             except ValueError as error:  # In a learner's part of the rows, two columns may agree.
@@ -194,9 +195,10 @@ class GaussianFamily(Family):
 
     def _fit_cells(self, sample: Sample, aligned: Set, settings: Settings) -> Estimate:
         middles = replace(sample, grid=Grid.none(sample.dim)).with_moments(sample.moments)
-        found = fit_in_cells(self, sample, middles, aligned, settings, logs=False)
+        e_step, share = gaussian_e_step(sample)
+        found = fit_in_cells(self, e_step, middles, aligned, settings)
         errors = CellUncertainty.if_wide(found.uncertainty, found.law, aligned, sample, settings)
-        return replace(found, uncertainty=errors)
+        return replace(found, uncertainty=errors, monte_carlo_share=found.monte_carlo_share + share)
 
     def expected_beyond(
         self, sample: Sample, limits: Floats, candidates: Floats, settings: Settings

@@ -1,6 +1,8 @@
 """Rounded rows as boxes around Gaussian values: the rows' own, or their logs."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,12 +17,23 @@ _MOST_ROUNDS, _REMEMBERED = 40, 8
 #: In standard errors of the rows' moments.
 _FAR = 3.0
 
+#: See `LatentCells.under`.
+EStep: TypeAlias = Callable[[Law], tuple[Floats, Floats, float]]
+
 
 class LatentCells:
     """Precise enough for the sample's size under a Gaussian with moments like those of `rough`."""
 
-    def __init__(self, sample: Sample, rough: Law | Moments, *, logs: bool) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        rough: Law | Moments,
+        *,
+        logs: bool,
+        standing_for: Sample | None = None,
+    ) -> None:
         rows, shares = sample.grid.tally(sample.rows, sample.row_weights)
+        sample = standing_for or sample
         step, native = sample.grid.step, core.Gaussian(rough.mean, rough.cov)
         self._cells = core.Cells(*_ends(rows, step, logs), shares, native, sample.effective_rows)
         self._n_threads, self._weight = sample.n_threads, sample.moments.weight
@@ -57,16 +70,9 @@ def latent_scores(law: Law, sample: Sample, logs: bool = False) -> Floats:
 
 
 def fit_in_cells(
-    gaussian: Family,
-    sample: Sample,
-    middles: Sample,
-    within: Set,
-    settings: Settings,
-    *,
-    logs: bool,
+    gaussian: Family, e_step: EStep, middles: Sample, within: Set, settings: Settings
 ) -> Estimate:
     """By EM. `middles` are those of the cells, taken as exact, and `within` holds exact values."""
-    cells = LatentCells(sample, middles.moments, logs=logs)
     whitener = np.linalg.inv(np.linalg.cholesky(middles.moments.cov))
     rough = replace(settings, tolerance=max(settings.tolerance, 0.3))
     moments, size = np.vstack([middles.moments.mean, middles.moments.cov]), np.inf
@@ -77,7 +83,7 @@ def fit_in_cells(
         own = rough if size > _FAR else settings
         expected = middles.with_moments(middles.moments._replace(mean=moments[0], cov=moments[1:]))
         estimate = gaussian.fit_within(expected, within, own)
-        mean, cov, loglik = cells.under(estimate.law)
+        mean, cov, loglik = e_step(estimate.law)
         image = np.vstack([mean, cov])
         change = (image - moments) @ whitener.T
         change[1:] = whitener @ change[1:]

@@ -141,7 +141,8 @@ class LogNormalFamily(Family):
         logs, region = log_sample(sample), logs_of(aligned)
         if not sample.grid:
             return from_logs(self.of_logs.fit_within(logs, region, settings), logs)
-        estimate = fit_in_cells(self.of_logs, sample, logs, region, settings, logs=True)
+        cells = LatentCells(sample, logs.moments, logs=True)
+        estimate = fit_in_cells(self.of_logs, cells.under, logs, region, settings)
         law = LogNormal.of(estimate.law)
         errors = CellUncertainty.if_wide(estimate.uncertainty, law, aligned, sample, settings)
         return dataclasses.replace(estimate, law=law, uncertainty=errors)
