@@ -3,6 +3,7 @@
 #include <untruncate/learn/blurred_faces.hpp>
 #include <untruncate/learn/box.hpp>
 #include <untruncate/learn/columns.hpp>
+#include <untruncate/learn/empty_places.hpp>
 #include <untruncate/learn/halfspace.hpp>
 #include <untruncate/learn/misfit.hpp>
 
@@ -43,6 +44,21 @@ void bind_learn(py::module_& module) {
   module.def("spread_rows", &spread_rows, "rows"_a, "most"_a);
   module.def("edge_window", &edge_window, "n"_a);
   module.def("count_strays", &count_strays, "lowest"_a, "n"_a, "step"_a);
+  module.def("emptiest_sides", &emptiest_sides, "rows"_a, "draws"_a, "normals"_a, "draw_weight"_a,
+             "tie"_a, WithoutGil());
+  module.def(
+      "emptiest_corners",
+      [](const Matrix& rows, const Matrix& draws, const Matrix& edges, double draw_weight) {
+        const std::vector<Corner> corners = emptiest_corners(rows, draws, edges, draw_weight);
+        Matrix table(corners.size(), 7);
+        Index at = 0;
+        for (const Corner& c : corners) {
+          table.row(at++) << c.lacking, c.first, c.second, c.first_sign, c.second_sign,
+              c.first_limit, c.second_limit;
+        }
+        return table;
+      },
+      "rows"_a, "draws"_a, "edges"_a, "draw_weight"_a, WithoutGil());
   module.def("shape_misfit", &shape_misfit, "rows"_a, "draws"_a, WithoutGil());
   module.def(
       "profile_columns",

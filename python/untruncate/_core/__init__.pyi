@@ -455,6 +455,19 @@ def draw_proposal(
     arg4: typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]]: ...
 def edge_window(n: typing.SupportsIndex) -> int: ...
+def emptiest_corners(
+    rows: numpy.typing.ArrayLike,
+    draws: numpy.typing.ArrayLike,
+    edges: numpy.typing.ArrayLike,
+    draw_weight: typing.SupportsFloat,
+) -> numpy.typing.NDArray[typing.Any]: ...
+def emptiest_sides(
+    rows: numpy.typing.ArrayLike,
+    draws: numpy.typing.ArrayLike,
+    normals: numpy.typing.ArrayLike,
+    draw_weight: typing.SupportsFloat,
+    tie: typing.SupportsFloat,
+) -> numpy.typing.NDArray[typing.Any]: ...
 def find_gaps(
     arg0: numpy.typing.NDArray[typing.Any],
     arg1: numpy.typing.NDArray[typing.Any],

@@ -1,7 +1,7 @@
 """What a learner of survival sets is given, and what it returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from untruncate.families import Estimate, Family, Settings
@@ -19,6 +19,15 @@ class Candidate:
     name: str
     score: float
     note: str = ""
+
+
+def with_winner(tried: tuple[Candidate, ...], name: str, lead: float) -> tuple[Candidate, ...]:
+    """A later look has chosen this set, which beats the earlier choice by `lead`."""
+    if not tried:
+        return tried
+    beaten = next((own for own in tried if own.note == "chosen"), tried[0])
+    rest = (replace(own, note="") if own is beaten else own for own in tried if own.name != name)
+    return Candidate(name, beaten.score + lead, "chosen"), *rest
 
 
 @dataclass(frozen=True)

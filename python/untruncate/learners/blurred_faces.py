@@ -12,17 +12,17 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Family, GaussianFamily, Settings
-from untruncate.learners.base import Candidate, LearnedSet
+from untruncate.learners.base import LearnedSet, with_winner
 from untruncate.learners.blurred_start import FAVOUR, starts_at_an_edge
 from untruncate.learners.cell_contest import CellContest, Faces
 from untruncate.learners.face_search import FaceSearch
-from untruncate.learners.faces import faces_of
+from untruncate.learners.faces import finite_faces
 from untruncate.learners.gates.model import describe_faces
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.rounded_edges import THINNED
 from untruncate.learners.scales import short_scales
 from untruncate.sample import Sample
-from untruncate.sets import Box, Everything, Polytope, Set
+from untruncate.sets import Everything, Polytope, Set
 from untruncate.sets.log_scale import OnLogScale
 
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
@@ -52,7 +52,7 @@ def with_blurred_faces(
 ) -> LearnedSet:
     """`learned`, or flat faces that explain the cells better. If `sceptical`, they need proof."""
     found, most_faces = learned.survival_set, min(most_faces, _MOST_FACES)
-    normals, offsets = _finite_faces(found, sample.dim)
+    normals, offsets = finite_faces(found, sample.dim)
     trusted = isinstance(family, GaussianFamily) and len(sample.values) > _MOST_ROWS
     if (trusted and not isinstance(found, Polytope)) or len(offsets) > most_faces:
         return learned
@@ -82,25 +82,8 @@ def with_blurred_faces(
         )
     if not (proven and _can_be_fitted(sample.within(working))):
         return replace(learned, suspect=learned.suspect or survival, cautions=(_UNPROVEN,))
-    ranked = _with_winner(learned.candidates, len(model), max(lead, 0))
+    ranked = with_winner(learned.candidates, describe_faces(len(model)), max(lead, 0))
     return LearnedSet(survival, working, n_params, ranked, notes=(THINNED,))
-
-
-def _with_winner(tried: tuple[Candidate, ...], faces: int, lead: float) -> tuple[Candidate, ...]:
-    """These faces are chosen in place of the earlier choice, which they `lead` on its own cells."""
-    if not tried:
-        return tried
-    name = describe_faces(faces)
-    beaten = next((own for own in tried if own.note == "chosen"), tried[0])
-    rest = (replace(own, note="") if own is beaten else own for own in tried if own.name != name)
-    return Candidate(name, beaten.score + lead, "chosen"), *rest
-
-
-def _finite_faces(within: Set, dim: int) -> tuple[Floats, Floats]:
-    if not isinstance(within, Box | Polytope):
-        return np.empty((0, dim)), np.empty(0)
-    normals, offsets = faces_of(within, dim)
-    return normals[np.isfinite(offsets)], offsets[np.isfinite(offsets)]
 
 
 def _has_even_cells(sample: Sample, family: Family, *, sceptical: bool) -> bool:

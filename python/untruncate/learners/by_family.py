@@ -15,6 +15,7 @@ from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.by_draws import settle_gates, shows_a_gap, simple_set_by_draws
 from untruncate.learners.gates.learner import GateLearner
 from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
+from untruncate.learners.missed_rules import with_missed_rules
 from untruncate.learners.polytope import PolytopeLearner
 from untruncate.learners.soft_start import soft_or_sharp
 from untruncate.sample import Sample
@@ -26,7 +27,21 @@ _FEW_ROWS = 10_000
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-    found = _learn_and_look_again(learner, sample, family, settings)
+    found = _learn_once(learner, sample, family, settings)
+    if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
+        return _with_lead_confirmed(found, sample, family, settings)
+    most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
+    automatic = isinstance(learner, AutoLearner)
+    found = _by_their_ramps(found, sample, family, settings, most_faces=most, sceptical=automatic)
+    found = _with_lead_confirmed(found, sample, family, settings)
+    return with_missed_rules(
+        found, sample, family, settings, most_faces=None if automatic else most
+    )
+
+
+def _with_lead_confirmed(
+    found: LearnedSet, sample: Sample, family: Family, settings: Settings
+) -> LearnedSet:
     if not found.declined_lead or isinstance(family, GaussianFamily):
         return found
     # Gates also gain by making up for a stand-in, or for cells that were filled in by guess.
@@ -35,14 +50,9 @@ def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settin
     return found if confirmed else dataclasses.replace(found, declined_lead=0.0)
 
 
-def _learn_and_look_again(
-    learner: Learner, sample: Sample, family: Family, settings: Settings
+def _by_their_ramps(
+    found: LearnedSet, sample: Sample, family: Family, settings: Settings, **options: Any
 ) -> LearnedSet:
-    found = _learn_once(learner, sample, family, settings)
-    if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
-        return found
-    most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
-    options: dict[str, Any] = {"most_faces": most, "sceptical": isinstance(learner, AutoLearner)}
     better = with_blurred_faces(found, sample, family, settings, **options)
     reshaped = better.n_params != found.n_params and better.n_params > sample.dim
     if not reshaped or isinstance(family, GaussianFamily):

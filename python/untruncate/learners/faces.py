@@ -16,6 +16,14 @@ def faces_of(within: Box | Polytope, dim: int) -> tuple[Floats, Floats]:
     return np.vstack([np.eye(dim), -np.eye(dim)]), np.append(lower, -upper)
 
 
+def finite_faces(within: Set, dim: int) -> tuple[Floats, Floats]:
+    """Those of a flat set, and none of any other."""
+    if not isinstance(within, Box | Polytope):
+        return np.empty((0, dim)), np.empty(0)
+    normals, offsets = faces_of(within, dim)
+    return normals[np.isfinite(offsets)], offsets[np.isfinite(offsets)]
+
+
 def flat_set(normals: Floats, offsets: Floats) -> Set:
     """The simplest kind of set with these faces."""
     if len(offsets) > 1:

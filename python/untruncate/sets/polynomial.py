@@ -75,7 +75,10 @@ class PolynomialSet(Set):
     def _rule(self, names: Names) -> str:
         variables = [shifted(name, at) for name, at in zip(names, self.center, strict=True)]
         definitions = ""
-        if not np.array_equal(self.projection, np.eye(self.dim)):
+        picked = self.projection.argmax(axis=1)
+        if np.array_equal(self.projection, np.eye(self.dim)[picked]):
+            variables = [variables[j] for j in picked]
+        else:
             forms = [weighted_sum(row, variables) for row in self.projection]
             variables = [f"u{j}" for j in range(len(forms))]
             definitions = " where " + ", ".join(map(" = ".join, zip(variables, forms, strict=True)))

@@ -1,0 +1,175 @@
+"""A second look at a learned set, for rules that are too plain for the search to pay for.
+
+The search charges a rule for every column, so with few rows it cannot afford one on two of many.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+from untruncate._native import core
+from untruncate.errors import EstimationError
+from untruncate.families import Family, Gaussian, GaussianFamily, Settings
+from untruncate.goodness import MISFIT_LEVEL, FitCheck, recorded_draws
+from untruncate.learners.base import LearnedSet, with_winner
+from untruncate.learners.faces import finite_faces, flat_set
+from untruncate.learners.gates.rows import tied_columns
+from untruncate.learners.plain_rules import PlainRule, RuleScan
+from untruncate.learners.rounded_edges import settle_rounded_edges
+from untruncate.learners.scales import short_scales
+from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
+from untruncate.sample import Sample
+from untruncate.sets import Box, Everything, Polytope, Set
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
+#: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
+_GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 1500, 200
+_MOST_RULES, _WEIGHED = 3, 5
+#: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
+_CLEAR = 7.0
+#: By how much skew may beat an edge, if the family, the shape or another edge vouches for it.
+_FAVOUR = 3.0
+
+
+def with_missed_rules(
+    learned: LearnedSet,
+    sample: Sample,
+    family: Family,
+    settings: Settings,
+    *,
+    most_faces: int | None,
+) -> LearnedSet:
+    """`learned`, or a set that accounts for what it leaves empty. `most_faces` keeps it flat.
+
+    A rule that is plainly there but cannot be believed, or does not mend the fit, is declined.
+    """
+    (n, dim), gaussian = sample.values.shape, isinstance(family, GaussianFamily)
+    most_rows = _GAUSSIAN_ROWS + _GAUSSIAN_ROWS_PER_COLUMN * dim if gaussian else _MOST_ROWS
+    if not (_FEWEST_ROWS <= n <= most_rows and 1 < dim <= _MOST_COLUMNS) or learned.selection:
+        return learned
+    if len(columns := _comparable_columns(sample, family)) < 2:
+        return learned
+    best, first_lead = learned, 0.0
+    try:
+        for _ in range(_MOST_RULES + 1):
+            look = _Look(best, sample, family, settings)
+            lead, over_skew, rule = look.strongest(columns, flat=most_faces is not None)
+            if rule is None or lead < _CLEAR:
+                if best is learned or not look.is_misfit():
+                    return best
+                break
+            first_lead = first_lead or lead
+            unvouched = gaussian and most_faces is None and not best.n_params
+            if over_skew < (rule.n_params if unvouched else -_FAVOUR):
+                break
+            best = _with_rule(best, rule, lead, sample, family, settings)
+            if most_faces is not None and len(finite_faces(best.survival_set, dim)[1]) > most_faces:
+                break
+    except EstimationError:
+        pass
+    if first_lead < -np.log(MISFIT_LEVEL):
+        return learned
+    return replace(learned, declined_lead=max(learned.declined_lead, first_lead))
+
+
+def _comparable_columns(sample: Sample, family: Family) -> Ints:
+    """Those whose draws can be like the rows: not codes, ratings or values on an uneven grid."""
+    unlike = sample.moments.min == sample.moments.max
+    if not family.discrete:
+        unlike |= tied_columns(sample.preview(2000)) & (sample.grid.step == 0)
+    return np.flatnonzero(~(unlike | (short_scales(sample) & family.replaceable)))
+
+
+class _Look:
+    """The rows of a set beside draws from their fit."""
+
+    def __init__(
+        self, learned: LearnedSet, sample: Sample, family: Family, settings: Settings
+    ) -> None:
+        survivors = sample.within(learned.survival_set)
+        used = survivors.within(learned.fitted_in)
+        if used.moments.rows < _FEWEST_ROWS / 2 or (used.moments.min == used.moments.max).any():
+            raise EstimationError("too few rows are left")
+        law = family.fit_within(used, learned.fitted_in, replace(settings, tolerance=0.3)).law
+        count = int(np.clip(5 * used.moments.rows, 4000, _MOST_ROWS))
+        self._survivors, self._rows, self._step = survivors.rows, used.rows, sample.grid.step
+        draws = recorded_draws(law, learned.fitted_in, sample.grid, count, settings)
+        if sample.grid:  # A Gaussian's draws along an oblique edge follow its cells only roughly.
+            draws = sample.grid.round(draws)
+            draws = draws[learned.fitted_in.contains(draws)]
+        self._draws = draws
+        self._draw_weight, self._rng = (
+            len(self._rows) / len(draws),
+            np.random.default_rng(settings.seed),
+        )
+        self._has_logs = family.of_logs is not None and bool(sample.moments.min.min() > 0)
+
+    def strongest(self, columns: Ints, *, flat: bool) -> tuple[float, float, PlainRule | None]:
+        """The best rule's gain past its cost, its gain over skew, and the rule."""
+        scan = RuleScan(self._survivors, self._draws, self._draw_weight, columns)
+        rules = sorted(
+            scan.rules(flat=flat, logs=self._has_logs and not flat),
+            key=lambda rule: rule.cost / 2 - rule.lacking,
+        )
+        # Refitting gains up to about three times what is lacking.
+        hopeful = [rule for rule in rules if 3 * rule.lacking > rule.cost + _CLEAR]
+        weighed = [(*self._weigh(rule), rule) for rule in hopeful[:_WEIGHED]]
+        return max(weighed, key=lambda own: own[0], default=(0.0, 0.0, None))
+
+    def lacking_outside(self, within: Set) -> float:
+        expected = self._draw_weight * np.count_nonzero(~within.contains(self._draws))
+        return expected - core.STRAY_COST * np.count_nonzero(~within.contains(self._rows))
+
+    def is_misfit(self) -> bool:
+        return FitCheck.comparing(self._rows, self._draws, [""] * len(self._step)).misfit
+
+    def _weigh(self, rule: PlainRule) -> tuple[float, float]:
+        """On the normal scores of the rows' heights among the draws', where a refit is quick."""
+        seen, drawn = rule.heights(self._rows), np.sort(rule.heights(self._draws))
+        strays, seen = np.count_nonzero(seen < 0), seen[seen >= 0]
+        tie = 1e-9 * np.abs(seen).mean()
+        below, up_to = (np.searchsorted(drawn, seen + gap) for gap in (-tie, tie))
+        ranks = below + self._rng.uniform(1e-3, 1 - 1e-3, len(seen)) * (up_to - below + 1)
+        scores = normal_scores(ranks / (len(drawn) + 1))
+        abrupt = abrupt_start_gain(scores)
+        # The draws' own scatter adds to what chance can gain.
+        gain = abrupt / (1 + self._draw_weight) - core.STRAY_COST * strays
+        return gain - rule.cost, abrupt - gradual_start_gain(scores)
+
+
+def normal_scores(levels: Floats) -> Floats:
+    return Gaussian()._ppf_within(Everything(), levels, 1)
+
+
+def _with_rule(
+    old: LearnedSet,
+    rule: PlainRule,
+    lead: float,
+    sample: Sample,
+    family: Family,
+    settings: Settings,
+) -> LearnedSet:
+    """The rule alone if the old set only approximated it, and otherwise both."""
+    ranked = with_winner(old.candidates, rule.name, lead)
+    alone = LearnedSet(rule.within, n_params=rule.n_params, candidates=ranked)
+    alone = settle_rounded_edges(alone, sample, family, settings)
+    if isinstance(old.survival_set, Everything):
+        return alone
+    still_lacking = _Look(alone, sample, family, settings).lacking_outside(old.survival_set)
+    if still_lacking < 2 + 1.5 * old.n_params:
+        return alone
+    both = LearnedSet(
+        _both(old.survival_set, rule.within, sample.dim),
+        _both(old.fitted_in, rule.within, sample.dim),
+        old.n_params + rule.n_params,
+        with_winner(old.candidates, f"earlier choice & {rule.name}", lead),
+    )
+    return settle_rounded_edges(both, sample, family, settings)
+
+
+def _both(old: Set, new: Set, dim: int) -> Set:
+    if not (isinstance(old, Box | Polytope) and isinstance(new, Polytope)):
+        return old & new
+    normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
+    return flat_set(np.vstack(normals), np.concatenate(offsets))
