@@ -3,6 +3,7 @@
 The search charges a rule for every column, so with few rows it cannot afford one on two of many.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,21 +14,24 @@ from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Settings
 from untruncate.goodness import MISFIT_LEVEL, FitCheck, recorded_draws
 from untruncate.learners.base import LearnedSet, with_winner
-from untruncate.learners.faces import finite_faces, flat_set
+from untruncate.learners.faces import finite_faces
 from untruncate.learners.gates.rows import tied_columns
-from untruncate.learners.plain_rules import PlainRule, RuleScan
+from untruncate.learners.plain_rules import (
+    CLEAR,
+    MOST_RULES,
+    PlainRule,
+    RuleScan,
+    both,
+    is_worth_a_look,
+    only_approximates,
+)
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.learners.scales import short_scales
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.sample import Sample
-from untruncate.sets import Box, Everything, Polytope, Set
+from untruncate.sets import Everything, Set
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
-#: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
-_GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 1500, 200
-_MOST_RULES, _WEIGHED = 3, 5
-#: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
-_CLEAR = 7.0
+_FEWEST_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 50, 4000, 20_000
 #: By how much skew may beat an edge, if the family, the shape or another edge vouches for it.
 _FAVOUR = 3.0
 
@@ -45,17 +49,16 @@ def with_missed_rules(
     A rule that is plainly there but cannot be believed, or does not mend the fit, is declined.
     """
     (n, dim), gaussian = sample.values.shape, isinstance(family, GaussianFamily)
-    most_rows = _GAUSSIAN_ROWS + _GAUSSIAN_ROWS_PER_COLUMN * dim if gaussian else _MOST_ROWS
-    if not (_FEWEST_ROWS <= n <= most_rows and 1 < dim <= _MOST_COLUMNS) or learned.selection:
+    if not is_worth_a_look(n, dim, gaussian=gaussian) or learned.selection:
         return learned
     if len(columns := _comparable_columns(sample, family)) < 2:
         return learned
     best, first_lead = learned, 0.0
-    try:
-        for _ in range(_MOST_RULES + 1):
+    with suppress(EstimationError):
+        for _ in range(MOST_RULES + 1):
             look = _Look(best, sample, family, settings)
             lead, over_skew, rule = look.strongest(columns, flat=most_faces is not None)
-            if rule is None or lead < _CLEAR:
+            if rule is None or lead < CLEAR:
                 if best is learned or not look.is_misfit():
                     return best
                 break
@@ -66,8 +69,6 @@ def with_missed_rules(
             best = _with_rule(best, rule, lead, sample, family, settings)
             if most_faces is not None and len(finite_faces(best.survival_set, dim)[1]) > most_faces:
                 break
-    except EstimationError:
-        pass
     if first_lead < -np.log(MISFIT_LEVEL):
         return learned
     return replace(learned, declined_lead=max(learned.declined_lead, first_lead))
@@ -89,10 +90,10 @@ class _Look:
     ) -> None:
         survivors = sample.within(learned.survival_set)
         used = survivors.within(learned.fitted_in)
-        if used.moments.rows < _FEWEST_ROWS / 2 or (used.moments.min == used.moments.max).any():
+        if used.moments.rows < _FEWEST_ROWS or (used.moments.min == used.moments.max).any():
             raise EstimationError("too few rows are left")
         law = family.fit_within(used, learned.fitted_in, replace(settings, tolerance=0.3)).law
-        count = int(np.clip(5 * used.moments.rows, 4000, _MOST_ROWS))
+        count = int(np.clip(5 * used.moments.rows, _FEWEST_DRAWS, _MOST_DRAWS))
         self._survivors, self._rows, self._step = survivors.rows, used.rows, sample.grid.step
         draws = recorded_draws(law, learned.fitted_in, sample.grid, count, settings)
         if sample.grid:  # A Gaussian's draws along an oblique edge follow its cells only roughly.
@@ -108,13 +109,8 @@ class _Look:
     def strongest(self, columns: Ints, *, flat: bool) -> tuple[float, float, PlainRule | None]:
         """The best rule's gain past its cost, its gain over skew, and the rule."""
         scan = RuleScan(self._survivors, self._draws, self._draw_weight, columns)
-        rules = sorted(
-            scan.rules(flat=flat, logs=self._has_logs and not flat),
-            key=lambda rule: rule.cost / 2 - rule.lacking,
-        )
-        # Refitting gains up to about three times what is lacking.
-        hopeful = [rule for rule in rules if 3 * rule.lacking > rule.cost + _CLEAR]
-        weighed = [(*self._weigh(rule), rule) for rule in hopeful[:_WEIGHED]]
+        rules = scan.hopeful(flat=flat, logs=self._has_logs and not flat)
+        weighed = [(*self._weigh(rule), rule) for rule in rules]
         return max(weighed, key=lambda own: own[0], default=(0.0, 0.0, None))
 
     def lacking_outside(self, within: Set) -> float:
@@ -157,19 +153,12 @@ def _with_rule(
     if isinstance(old.survival_set, Everything):
         return alone
     still_lacking = _Look(alone, sample, family, settings).lacking_outside(old.survival_set)
-    if still_lacking < 2 + 1.5 * old.n_params:
+    if only_approximates(still_lacking, old.n_params):
         return alone
-    both = LearnedSet(
-        _both(old.survival_set, rule.within, sample.dim),
-        _both(old.fitted_in, rule.within, sample.dim),
+    joined = LearnedSet(
+        both(old.survival_set, rule.within, sample.dim),
+        both(old.fitted_in, rule.within, sample.dim),
         old.n_params + rule.n_params,
         with_winner(old.candidates, f"earlier choice & {rule.name}", lead),
     )
-    return settle_rounded_edges(both, sample, family, settings)
-
-
-def _both(old: Set, new: Set, dim: int) -> Set:
-    if not (isinstance(old, Box | Polytope) and isinstance(new, Polytope)):
-        return old & new
-    normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
-    return flat_set(np.vstack(normals), np.concatenate(offsets))
+    return settle_rounded_edges(joined, sample, family, settings)

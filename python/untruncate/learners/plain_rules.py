@@ -12,10 +12,17 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate._native import core
-from untruncate.sets import Box, Halfspace, PolynomialSet, Set
+from untruncate.learners.faces import finite_faces, flat_set
+from untruncate.sets import Box, Everything, Halfspace, PolynomialSet, Polytope, Set
 from untruncate.sets.log_scale import OnLogScale
 
-_BINS, _PAIRS, _ANGLES, _ZOOMS = 32, 4, 32, 2
+#: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
+CLEAR = 7.0
+MOST_RULES = 3
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
+#: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
+_GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 1500, 200
+_BINS, _PAIRS, _ANGLES, _ZOOMS, _HOPEFUL = 32, 4, 32, 2, 5
 #: The log of the number of separate chances that a second free number gives an empty place.
 _FREE_NUMBER = 4.0
 #: A rule must lack this many times more than a face on one of its columns, which was judged before.
@@ -35,6 +42,26 @@ class PlainRule:
     n_params: int
     #: The log of the number of such rules.
     cost: float
+
+
+def is_worth_a_look(n: int, dim: int, *, gaussian: bool) -> bool:
+    most = _GAUSSIAN_ROWS + _GAUSSIAN_ROWS_PER_COLUMN * dim if gaussian else _MOST_ROWS
+    return _FEWEST_ROWS <= n <= most and 1 < dim <= _MOST_COLUMNS
+
+
+def only_approximates(gain: float, n_params: int) -> bool:
+    """Whether an earlier set adds no more to a rule than its numbers would by chance."""
+    return gain < 2 + 1.5 * n_params
+
+
+def both(old: Set, new: Set, dim: int) -> Set:
+    """Their intersection, as the simplest kind of set."""
+    if isinstance(old, Everything):
+        return new
+    if not (isinstance(old, Box | Polytope) and isinstance(new, Polytope)):
+        return old & new
+    normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
+    return flat_set(np.vstack(normals), np.concatenate(offsets))
 
 
 @dataclass(frozen=True)
@@ -76,7 +103,12 @@ class RuleScan:
             j: self._sides(rows[:, [j]], draws[:, [j]], _EITHER_WAY)[1] for j in columns.tolist()
         }
 
-    def rules(self, *, flat: bool, logs: bool) -> Iterator[PlainRule]:
+    def hopeful(self, *, flat: bool, logs: bool) -> list[PlainRule]:
+        """The few that could pay their cost: a refit gains up to three times what is lacking."""
+        rules = [own for own in self._rules(flat, logs) if 3 * own.lacking > own.cost + CLEAR]
+        return sorted(rules, key=lambda rule: rule.cost / 2 - rule.lacking)[:_HOPEFUL]
+
+    def _rules(self, flat: bool, logs: bool) -> Iterator[PlainRule]:
         """The best of each kind. A cut across two columns also empties a corner of them."""
         kinds = ["values", *["logs"] * logs, *["squares"] * (not flat)]
         found = []

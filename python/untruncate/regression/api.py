@@ -19,6 +19,7 @@ from untruncate.regression.design import Design, from_arrays, from_formula
 from untruncate.regression.edges import limits_as_box
 from untruncate.regression.in_chunks import chunks_of, extend_to_chunks, require_chunkable
 from untruncate.regression.misfit import Judgement, judge_fit
+from untruncate.regression.missed_rules import with_missed_rules
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
@@ -202,8 +203,8 @@ def _within_rule(
 ) -> Outcome:
     data, usable = screened.data, _usable(screened)
     if isinstance(rule, Learner):
-        data.take(usable).require_enough()
-        return routes.learned(data.take(usable), rule, options)
+        (data := data.take(usable)).require_enough()
+        return with_missed_rules(routes.learned(data, rule, options), data, rule, options)
     if rule.dim not in (None, len(data.terms.columns)):
         raise ValueError(
             f"the set has dimension {rule.dim}, but must be over the columns {data.terms.columns}"

@@ -70,7 +70,7 @@ def could_end_at_a_limit(trial: Trial, rows: Rows, side: int) -> bool:
 def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
     """Whether some edges explain the rows better than uncut, skewed noise about any nearby line."""
     some = rows.thinned(_SKEW_ROWS)
-    some = _unrounded(some.take(inside(trial.edges, some)))
+    some = unrounded(some.take(inside(trial.edges, some)))
     residuals, gains = some.response - some.fitted(plain.model), []
     for edge in trial.edges:
         depth = edge.depth(some)
@@ -85,12 +85,12 @@ def beats_skew(trial: Trial, plain: Trial, rows: Rows) -> bool:
 def starts_abruptly(edge: Edge, rows: Rows) -> bool:
     """Like `beats_skew`, for an edge within which no model fits."""
     some = rows.thinned(_SKEW_ROWS)
-    depth = edge.depth(_unrounded(some.take(edge.depth(some) >= 0)))
+    depth = edge.depth(unrounded(some.take(edge.depth(some) >= 0)))
     penalty = edge_penalty(edge.n_params, len(rows))
     return abrupt_start_gain(depth) - penalty > gradual_start_gain(depth)
 
 
-def _unrounded(rows: Rows) -> Rows:
+def unrounded(rows: Rows) -> Rows:
     """Each response anywhere in its cell. A density can gain without bound on tied values."""
     within_cell = np.random.default_rng(0).random(len(rows)) - 0.5
     return replace(rows, response=rows.response + rows.step * within_cell)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Ints
+from untruncate._arrays import Bools, Ints
 from untruncate.errors import EstimationError
 from untruncate.families import Settings
 from untruncate.goodness import FitCheck
@@ -51,7 +51,7 @@ _FEW_LEVELS = (
 #: Covariates that a flat edge and a quadratic one may involve.
 _MOST_SLOPES, _MOST_CURVED = 200, 10
 #: Below this p-value the edges may have missed something, and a longer search is worth its time.
-_WORTH_SEARCHING = 0.05
+WORTH_SEARCHING = 0.05
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,16 @@ class Outcome:
     strays: Ints
     #: About edges that the rounding leaves in too much doubt.
     cautions: tuple[str, ...] = ()
+    #: How many numbers describe a learned set, and the gain of a rule that was not believed.
+    n_params: int = 0
+    declined_lead: float = 0.0
 
     def check(self, seed: int, **options: Any) -> FitCheck:
         rows, data = self.data.rows, self.data
         model = self.solution.model(rows)
         return check_regression(
             rows, model, survey=data.survey, clusters=data.clusters, seed=seed, **options
-        )
+        ).with_rival(self.declined_lead, len(rows))
 
 
 def in_limits(data: Data, within: Set, options: Options) -> Outcome:
@@ -104,7 +107,7 @@ def in_limits(data: Data, within: Set, options: Options) -> Outcome:
 
 def in_set(data: Data, within: Set, options: Options) -> Outcome:
     """For rows that all lie in the set."""
-    return _sharpened(_conditional_in(data, within, options), within, options)
+    return _sharpened(conditional_in(data, within, options), within, options)
 
 
 def learned(data: Data, learner: Learner, options: Options) -> Outcome:
@@ -137,14 +140,14 @@ def learned(data: Data, learner: Learner, options: Options) -> Outcome:
         pvalue = outcome.check(options.settings.seed, most=50_000).pvalue if attempts[1:] else 1
         if pvalue > 5 * best_pvalue:
             best, best_pvalue = outcome, pvalue
-        if best_pvalue > _WORTH_SEARCHING:
+        if best_pvalue > WORTH_SEARCHING:
             break
     if best is None:
         raise failures[0]
     return best
 
 
-def _conditional_in(data: Data, within: Set, options: Options) -> Outcome:
+def conditional_in(data: Data, within: Set, options: Options) -> Outcome:
     rows = data.rows
     scale = (
         1.0 if isinstance(within, Box) else fit_rows(rows.unlimited(), data.terms.names)[0].sigma
@@ -175,16 +178,24 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
         used.limited(*limits_of(edges, used.rows)), edges_as_set(found, rows), options
     )
     outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
-    survivors = inside(found, rows)
-    n_rows = rows.count(survivors)
-    factor = edge_inflation(sum(edge.n_params for edge in edges), n_rows)
-    solution, fitted = outcome.solution.among(n_rows), outcome.data.rows
-    solution = replace(solution, cov=factor * solution.cov)
-    if doubts:
-        solution = with_doubts(solution, doubts, fitted)
-        cells = np.median(np.ravel(fitted.upper - fitted.lower)) / rows.step
-        outcome = replace(outcome, cautions=too_few_cells(data.terms.response, cells))
-    return replace(outcome, solution=solution, strays=data.positions[~survivors])
+    outcome = with_learned_edge(outcome, data, inside(found, rows), sum(e.n_params for e in edges))
+    if not doubts:
+        return outcome
+    fitted = outcome.data.rows
+    cells = np.median(np.ravel(fitted.upper - fitted.lower)) / rows.step
+    return replace(
+        outcome,
+        solution=with_doubts(outcome.solution, doubts, fitted),
+        cautions=too_few_cells(data.terms.response, cells),
+    )
+
+
+def with_learned_edge(outcome: Outcome, data: Data, survivors: Bools, n_params: int) -> Outcome:
+    """A fit to some of the `survivors` of `data`, carried out to them all."""
+    n_rows = data.rows.count(survivors)
+    solution = outcome.solution.among(n_rows)
+    solution = replace(solution, cov=edge_inflation(n_params, n_rows) * solution.cov)
+    return replace(outcome, solution=solution, strays=data.positions[~survivors], n_params=n_params)
 
 
 def _sharpened(outcome: Outcome, working: Set, options: Options) -> Outcome:
@@ -250,9 +261,8 @@ def _by_joint_search(data: Data, learner: Learner, options: Options) -> Outcome:
     # Cells along the edge may be only partly filled.
     working = fit._recipe.working_set if data.rows.step and fit._recipe else fit.survival_set
     used = survivors & working.contains(data.joined())
-    outcome = _conditional_in(data.take(used), working, options)
-    solution = outcome.solution.among(data.rows.count(survivors))
-    outcome = replace(
-        outcome, solution=solution, survival_set=fit.survival_set, strays=data.positions[~survivors]
-    )
+    outcome = conditional_in(data.take(used), working, options)
+    outcome = replace(outcome, survival_set=fit.survival_set)
+    cut = not isinstance(fit.survival_set, Everything)
+    outcome = with_learned_edge(outcome, data, survivors, cut * len(data.terms.columns))
     return _with_joint(outcome, fit, options)
