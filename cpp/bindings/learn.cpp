@@ -47,18 +47,12 @@ void bind_learn(py::module_& module) {
   module.def("emptiest_sides", &emptiest_sides, "rows"_a, "draws"_a, "normals"_a, "draw_weight"_a,
              "tie"_a, WithoutGil());
   module.def(
-      "emptiest_corners",
-      [](const Matrix& rows, const Matrix& draws, const Matrix& edges, double draw_weight) {
-        const std::vector<Corner> corners = emptiest_corners(rows, draws, edges, draw_weight);
-        Matrix table(corners.size(), 7);
-        Index at = 0;
-        for (const Corner& c : corners) {
-          table.row(at++) << c.lacking, c.first, c.second, c.first_sign, c.second_sign,
-              c.first_limit, c.second_limit;
-        }
-        return table;
+      "emptiest_boxes",
+      [](const Matrix& rows, const Matrix& draws, const Matrix& edges, double draw_weight,
+         double face_cost, Index starts) {
+        return EmptyBoxes(rows, draws, edges, draw_weight, face_cost).search(starts);
       },
-      "rows"_a, "draws"_a, "edges"_a, "draw_weight"_a, WithoutGil());
+      "rows"_a, "draws"_a, "edges"_a, "draw_weight"_a, "face_cost"_a, "starts"_a, WithoutGil());
   module.def("shape_misfit", &shape_misfit, "rows"_a, "draws"_a, WithoutGil());
   module.def(
       "profile_columns",

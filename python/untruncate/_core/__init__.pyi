@@ -455,12 +455,14 @@ def draw_proposal(
     arg4: typing.SupportsIndex,
 ) -> tuple[numpy.typing.NDArray[typing.Any], numpy.typing.NDArray[typing.Any]]: ...
 def edge_window(n: typing.SupportsIndex) -> int: ...
-def emptiest_corners(
+def emptiest_boxes(
     rows: numpy.typing.ArrayLike,
     draws: numpy.typing.ArrayLike,
     edges: numpy.typing.ArrayLike,
     draw_weight: typing.SupportsFloat,
-) -> numpy.typing.NDArray[typing.Any]: ...
+    face_cost: typing.SupportsFloat,
+    starts: typing.SupportsIndex,
+) -> list[numpy.typing.NDArray[typing.Any]]: ...
 def emptiest_sides(
     rows: numpy.typing.ArrayLike,
     draws: numpy.typing.ArrayLike,

@@ -18,6 +18,7 @@ from untruncate.learners.faces import finite_faces
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.plain_rules import (
     CLEAR,
+    FURTHER,
     MOST_RULES,
     PlainRule,
     RuleScan,
@@ -31,7 +32,7 @@ from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.sample import Sample
 from untruncate.sets import Everything, Set
 
-_FEWEST_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 50, 4000, 20_000
+_FEWEST_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 50, 4000, 12_000
 #: By how much skew may beat an edge, if the family, the shape or another edge vouches for it.
 _FAVOUR = 3.0
 
@@ -57,8 +58,9 @@ def with_missed_rules(
     with suppress(EstimationError):
         for _ in range(MOST_RULES + 1):
             look = _Look(best, sample, family, settings)
-            lead, over_skew, rule = look.strongest(columns, flat=most_faces is not None)
-            if rule is None or lead < CLEAR:
+            needed = FURTHER if first_lead else CLEAR
+            lead, over_skew, rule = look.strongest(columns, needed, flat=most_faces is not None)
+            if rule is None or lead < needed:
                 if best is learned or not look.is_misfit():
                     return best
                 break
@@ -106,10 +108,12 @@ class _Look:
         )
         self._has_logs = family.of_logs is not None and bool(sample.moments.min.min() > 0)
 
-    def strongest(self, columns: Ints, *, flat: bool) -> tuple[float, float, PlainRule | None]:
+    def strongest(
+        self, columns: Ints, needed: float, *, flat: bool
+    ) -> tuple[float, float, PlainRule | None]:
         """The best rule's gain past its cost, its gain over skew, and the rule."""
         scan = RuleScan(self._survivors, self._draws, self._draw_weight, columns)
-        rules = scan.hopeful(flat=flat, logs=self._has_logs and not flat)
+        rules = scan.hopeful(needed, flat=flat, logs=self._has_logs and not flat)
         weighed = [(*self._weigh(rule), rule) for rule in rules]
         return max(weighed, key=lambda own: own[0], default=(0.0, 0.0, None))
 
@@ -148,7 +152,7 @@ def _with_rule(
 ) -> LearnedSet:
     """The rule alone if the old set only approximated it, and otherwise both."""
     ranked = with_winner(old.candidates, rule.name, lead)
-    alone = LearnedSet(rule.within, n_params=rule.n_params, candidates=ranked)
+    alone = LearnedSet(rule.as_set(), n_params=rule.n_params, candidates=ranked)
     alone = settle_rounded_edges(alone, sample, family, settings)
     if isinstance(old.survival_set, Everything):
         return alone
@@ -156,8 +160,8 @@ def _with_rule(
     if only_approximates(still_lacking, old.n_params):
         return alone
     joined = LearnedSet(
-        both(old.survival_set, rule.within, sample.dim),
-        both(old.fitted_in, rule.within, sample.dim),
+        both(old.survival_set, rule.as_set(), sample.dim),
+        both(old.fitted_in, rule.as_set(), sample.dim),
         old.n_params + rule.n_params,
         with_winner(old.candidates, f"earlier choice & {rule.name}", lead),
     )

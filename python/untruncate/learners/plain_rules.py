@@ -1,12 +1,14 @@
-"""Rules that take one or two numbers to state, and the rows that each would account for.
+"""Rules that take few numbers to state, and the rows that each would account for.
 
-They are limits on a total, on a weighted sum or a product of two columns, and on either of two.
+They are limits on a total, on a weighted sum or a product of two columns, and on any of a few.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import combinations
 from math import comb, log
+from operator import or_
 
 import numpy as np
 
@@ -18,13 +20,15 @@ from untruncate.sets.log_scale import OnLogScale
 
 #: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
 CLEAR = 7.0
-MOST_RULES = 3
+#: Once one rule is proven, a needless further one costs little.
+FURTHER = 3.0
+MOST_RULES = 5
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
 #: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
 _GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 1500, 200
-_BINS, _PAIRS, _ANGLES, _ZOOMS, _HOPEFUL = 32, 4, 32, 2, 5
-#: The log of the number of separate chances that a second free number gives an empty place.
-_FREE_NUMBER = 4.0
+_BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4, 200, 5
+#: The log of the number of separate chances that each free number gives an empty place.
+_FACE_COST = 2.0
 #: A rule must lack this many times more than a face on one of its columns, which was judged before.
 _PAST_A_FACE = 1.3
 _SUMS_AND_GAPS = np.array([[1.0, 1, -1, -1], [1, -1, 1, -1]])
@@ -34,7 +38,8 @@ _EITHER_WAY = np.array([[1.0, -1]])
 @dataclass(frozen=True)
 class PlainRule:
     name: str
-    within: Set
+    columns: Ints
+    as_set: Callable[[], Set]
     #: How far inside the edge each of some points is.
     heights: Callable[[Floats], Floats]
     #: The rows that the fit expects beyond the edge, less the cost of any strays.
@@ -58,7 +63,7 @@ def both(old: Set, new: Set, dim: int) -> Set:
     """Their intersection, as the simplest kind of set."""
     if isinstance(old, Everything):
         return new
-    if not (isinstance(old, Box | Polytope) and isinstance(new, Polytope)):
+    if not (isinstance(old, Box | Polytope) and isinstance(new, Box | Polytope)):
         return old & new
     normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
     return flat_set(np.vstack(normals), np.concatenate(offsets))
@@ -98,100 +103,135 @@ class RuleScan:
     def __init__(self, rows: Floats, draws: Floats, draw_weight: float, columns: Ints) -> None:
         self._rows, self._draws = np.asfortranarray(rows), np.asfortranarray(draws)
         self._draw_weight, self._columns, self._dim = draw_weight, columns, rows.shape[1]
-        self._pair_cost = log(comb(len(columns), 2))
-        self._by_a_face = {
-            j: self._sides(rows[:, [j]], draws[:, [j]], _EITHER_WAY)[1] for j in columns.tolist()
-        }
+        self._spread = self._rows.std(axis=0)
+        self._pair_cost = 1 + log(comb(len(columns), 2))
 
-    def hopeful(self, *, flat: bool, logs: bool) -> list[PlainRule]:
-        """The few that could pay their cost: a refit gains up to three times what is lacking."""
-        rules = [own for own in self._rules(flat, logs) if 3 * own.lacking > own.cost + CLEAR]
+    def hopeful(self, needed: float, *, flat: bool, logs: bool) -> list[PlainRule]:
+        """The few that could gain `needed` past their cost."""
+        faces = np.zeros(self._dim)
+        for j in self._columns:
+            faces[j] = self._sides(self._rows[:, [j]], self._draws[:, [j]], _EITHER_WAY)[1]
+        rules = [
+            rule
+            for rule in self._rules(flat, ["values", *["logs"] * logs, *["squares"] * (not flat)])
+            # A refit gains up to three times what is lacking.
+            if rule.lacking
+            > max((rule.cost + needed) / 3, _PAST_A_FACE * faces[rule.columns].max())
+        ]
         return sorted(rules, key=lambda rule: rule.cost / 2 - rule.lacking)[:_HOPEFUL]
 
-    def _rules(self, flat: bool, logs: bool) -> Iterator[PlainRule]:
-        """The best of each kind. A cut across two columns also empties a corner of them."""
-        kinds = ["values", *["logs"] * logs, *["squares"] * (not flat)]
-        found = []
+    def _rules(self, flat: bool, kinds: list[str]) -> Iterator[PlainRule]:
         if len(self._columns) > 2:
-            units = np.column_stack([np.ones(len(self._columns)), 1 / self._spread(self._columns)])
+            units = np.column_stack([np.ones(self._dim), 1 / self._spread])[self._columns]
             for kind in kinds:
                 totals = units if kind == "values" else units[:, :1]
-                terms = _Terms(kind, self._columns)
-                found.append((self._fixed(terms, np.hstack([totals, -totals]), 1.0), self._columns))
-        for corner in self._corners():
-            pair = self._columns[corner[1:3].astype(np.intp)]
-            own = [self._turned(_Terms(kind, pair)) for kind in kinds]
-            own += [
-                self._fixed(_Terms(k, pair), _SUMS_AND_GAPS, 1 + self._pair_cost) for k in kinds
-            ]
+                yield self._fixed(_Terms(kind, self._columns), np.hstack([totals, -totals]), 1.0)
+        boxes = sorted(self._boxes(), key=lambda box: box.cost / 2 - box.lacking)
+        for pair in self._pairs(boxes):
+            for kind in kinds:
+                yield from self._turned(_Terms(kind, pair))
+                yield self._fixed(_Terms(kind, pair), _SUMS_AND_GAPS, self._pair_cost)
             if not flat:
-                own.append(self._fixed(_Terms("product", pair), _EITHER_WAY, 1 + self._pair_cost))
-                own.append(self._either(pair, corner[3:5], corner[5:]))
-            found += [(rule, pair) for rule in own]
-        for rule, columns in found:
-            if rule.lacking > _PAST_A_FACE * max(self._by_a_face[j] for j in columns.tolist()):
-                yield rule
+                yield self._fixed(_Terms("product", pair), _EITHER_WAY, self._pair_cost)
+        yield from () if flat else boxes
 
-    def _spread(self, columns: Ints) -> Floats:
-        return self._rows[:, columns].std(axis=0)
+    def _pairs(self, boxes: list[PlainRule]) -> list[Ints]:
+        """Those with the emptiest sides, if there are not too many to try, and boxes."""
+        pairs = list(combinations(self._columns.tolist(), 2))
+        if len(pairs) > _PAIRS:
+            tried = pairs if len(pairs) <= _MOST_PAIRS else []
+            lacking = {pair: self._round(_Terms("values", np.array(pair)), 0)[1] for pair in tried}
+            pairs = sorted(tried, key=lambda pair: -lacking[pair])[: _PAIRS - 1]
+            boxed = [tuple(box.columns.tolist()) for box in boxes if len(box.columns) == 2]
+            pairs = list(dict.fromkeys([*pairs, *boxed]))[:_PAIRS]
+        return [np.array(pair) for pair in pairs]
 
     def _sides(self, seen: Floats, drawn: Floats, normals: Floats) -> tuple[int, float, float]:
         """The best of the normals, the rows that it lacks, and a level just under its rows."""
-        tie = 1e-10 * float(np.abs(seen[:100] @ normals).max()) + 1e-300
+        tie = 1e-10 * float(np.abs(seen[:20] @ normals).max()) + 1e-300
         table = core.emptiest_sides(seen, drawn, normals, self._draw_weight, tie)
         best = int(table[:, 0].argmax())
         return best, float(table[best, 0]), float(table[best, 1] - tie)
 
-    def _fixed(self, terms: _Terms, normals: Floats, cost: float) -> PlainRule:
+    def _fixed(self, terms: _Terms, normals: Floats, cost: float, size: int = 1) -> PlainRule:
         best, lacking, level = self._sides(terms.of(self._rows), terms.of(self._draws), normals)
-        return self._rule(terms, normals[:, best], level, lacking, 1, cost + log(normals.shape[1]))
+        scale = np.abs(normals[:, best]).max()
+        weights, level = normals[:, best] / scale, level / scale
+        return PlainRule(
+            f"limit on the {terms.kind} of {len(terms.columns)} columns",
+            terms.columns,
+            partial(terms.at_least, weights, level, self._dim),
+            partial(terms.heights, weights, level),
+            lacking,
+            size,
+            cost + log(normals.shape[1]),
+        )
 
-    def _turned(self, terms: _Terms) -> PlainRule:
+    def _round(self, terms: _Terms, zooms: int) -> tuple[Floats, float]:
+        """The weights of a pair that lack most, as a column, and the rows that they lack."""
         seen, drawn = terms.of(self._rows), terms.of(self._draws)
-        spread, gap = np.abs(seen - seen.mean(axis=0)).mean(axis=0) + 1e-300, 2 * np.pi / _ANGLES
-        angles = gap * np.arange(_ANGLES)
-        for _ in range(1 + _ZOOMS):
-            normals = np.array([np.cos(angles), np.sin(angles)]) / spread[:, None]
-            best, lacking, level = self._sides(seen, drawn, normals)
-            gap /= 4
-            angles = angles[best] + gap * np.arange(-3, 4)
-        cost = 1 + self._pair_cost + _FREE_NUMBER
-        return self._rule(terms, normals[:, best], level, lacking, 2, cost)
+        centre = seen.mean(axis=0)
+        seen, drawn = seen - centre, drawn - centre
+        cov = seen.T @ seen / len(seen)
+        whitener = np.linalg.inv(np.linalg.cholesky(cov + np.diag(1e-9 * cov.diagonal() + 1e-300)))
+        seen, drawn = (whitener @ seen.T).T, (whitener @ drawn.T).T
+        angles = (gap := 2 * np.pi / _ANGLES) * np.arange(_ANGLES)
+        for _ in range(1 + zooms):
+            normals = np.array([np.cos(angles), np.sin(angles)])
+            best, lacking, _ = self._sides(seen, drawn, normals)
+            angles = angles[best] + (gap := gap / 4) * np.arange(-3, 4)
+        return whitener.T @ normals[:, [best]], lacking
 
-    def _rule(
-        self, terms: _Terms, weights: Floats, level: float, lacking: float, size: int, cost: float
-    ) -> PlainRule:
-        scale = np.abs(weights).max()
-        within = terms.at_least(weights / scale, level / scale, self._dim)
-        name = f"limit on the {terms.kind} of {len(terms.columns)} columns"
-        return PlainRule(name, within, partial(terms.heights, weights, level), lacking, size, cost)
+    def _turned(self, terms: _Terms) -> Iterator[PlainRule]:
+        """The best weighted sum with one limit, and with two."""
+        weights, cost = self._round(terms, _ZOOMS)[0], self._pair_cost + 2 * _FACE_COST
+        yield (first := self._fixed(terms, weights, cost, 2))
+        second = self._fixed(terms, -weights, cost, 2)
+        if second.lacking > 2 * _FACE_COST:
+            yield replace(
+                first,
+                name=first.name.replace("limit", "two limits"),
+                as_set=lambda: both(first.as_set(), second.as_set(), self._dim),
+                heights=lambda points: np.minimum(first.heights(points), second.heights(points)),
+                lacking=first.lacking + second.lacking,
+                n_params=3,
+                cost=cost + _FACE_COST,
+            )
 
-    def _corners(self) -> Floats:
-        rows, draws = self._rows[:, self._columns], self._draws[:, self._columns]
-        ranks = np.arange(1, _BINS) * len(rows) // _BINS
+    def _boxes(self) -> Iterator[PlainRule]:
+        columns = self._columns
+        rows, draws = self._rows[:, columns], self._draws[:, columns]
         # Rounded draws tie with the rows only up to the last digits.
-        edges = np.sort(rows, axis=0)[ranks] - 1e-7 * self._spread(self._columns)
-        table = core.emptiest_corners(rows, draws, edges, self._draw_weight)
-        return table[np.argsort(-table[:, 0], kind="stable")[:_PAIRS]]
+        edges = np.sort(rows, axis=0)[np.arange(1, _BINS) * len(rows) // _BINS]
+        edges -= 1e-7 * self._spread[columns]
+        found = core.emptiest_boxes(rows, draws, edges, self._draw_weight, _FACE_COST, _STARTS)
+        for limits in found[:_PAIRS]:
+            which, upper = np.nonzero(np.isfinite(limits))
+            if len(set(which)) > 1:
+                yield self._outside(columns[which], 2.0 * upper - 1, limits[which, upper])
 
-    def _either(self, pair: Ints, signs: Floats, limits: Floats) -> PlainRule:
-        """Each side of an empty corner is moved out in turn until it meets the rows."""
-        seen, drawn = self._rows[:, pair] * signs, self._draws[:, pair] * signs
-        levels, lacking, spread = limits * signs, 0.0, self._spread(pair)
-        for side, other in ((0, 1), (1, 0)):
-            rows, draws = (own[own[:, other] < levels[other]][:, [side]] for own in (seen, drawn))
+    def _outside(self, faces: Ints, signs: Floats, limits: Floats) -> PlainRule:
+        """Each face of an empty box is moved out in turn until it meets the rows."""
+        seen, drawn = self._rows[:, faces] * signs, self._draws[:, faces] * signs
+        levels, lacking, used = limits * signs, 0.0, np.unique(faces)
+        for face, others in enumerate(~np.eye(len(faces), dtype=bool)):
+            rows, draws = (
+                own[(own < levels)[:, others].all(axis=1), face] for own in (seen, drawn)
+            )
             if len(rows):
-                _, lacking, levels[side] = self._sides(rows, draws, np.ones((1, 1)))
+                _, lacking, levels[face] = self._sides(rows[:, None], draws[:, None], np.eye(1))
 
-        def face(side: int) -> Box:
+        def beyond(face: int) -> Set:
             ends = np.full((2, self._dim), [[-np.inf], [np.inf]])
-            ends[int(signs[side] < 0), pair[side]] = levels[side] * signs[side]
+            ends[int(signs[face] < 0), faces[face]] = levels[face] * signs[face]
             return Box(*ends)
 
-        def heights(points: Floats) -> Floats:
-            return ((points[:, pair] * signs - levels) / spread).max(axis=1)
-
-        cost = 1 + self._pair_cost + _FREE_NUMBER
         return PlainRule(
-            "limit on either of 2 columns", face(0) | face(1), heights, lacking, 2, cost
+            f"any of {len(faces)} limits",
+            used,
+            lambda: reduce(or_, map(beyond, range(len(faces)))),
+            lambda points: ((points[:, faces] * signs - levels) / self._spread[faces]).max(axis=1),
+            lacking,
+            len(faces),
+            1 + log(comb(len(self._columns), len(used))) + _FACE_COST * len(faces),
         )

@@ -13,6 +13,7 @@ from untruncate.learners import AutoLearner, HalfspaceLearner, Learner, Polytope
 from untruncate.learners.faces import finite_faces
 from untruncate.learners.plain_rules import (
     CLEAR,
+    FURTHER,
     MOST_RULES,
     PlainRule,
     RuleScan,
@@ -35,7 +36,7 @@ from untruncate.regression.routes import (
 from untruncate.regression.screening import Data
 from untruncate.sets import Set
 
-_DRAWS, _MOST_COPIES, _TRIES = 20_000, 8, 20
+_DRAWS, _MOST_COPIES, _TRIES = 12_000, 8, 20
 
 
 def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: Options) -> Outcome:
@@ -55,8 +56,9 @@ def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: O
     look = _Look(plain, replace(options, cov_type="model"))
     with suppress(EstimationError, ValueError):
         for _ in range(MOST_RULES + 1):
-            lead, rule = look.strongest(best, flat=flat)
-            if rule is None or lead < CLEAR:
+            needed = FURTHER if first_lead else CLEAR
+            lead, rule = look.strongest(best, needed, flat=flat)
+            if rule is None or lead < needed:
                 if best is outcome or not best.check(seed).misfit:
                     return best
                 break
@@ -75,22 +77,24 @@ class _Look:
         self._data, self._options, self._columns = data, options, data.joined()
         self._rng = np.random.default_rng(options.settings.seed)
 
-    def strongest(self, outcome: Outcome, *, flat: bool) -> tuple[float, PlainRule | None]:
+    def strongest(
+        self, outcome: Outcome, needed: float, *, flat: bool
+    ) -> tuple[float, PlainRule | None]:
         """The rule that gains most past its cost, by the likelihood itself."""
         old, dim = outcome.survival_set, self._columns.shape[1]
         survivors, draws = self._columns[old.contains(self._columns)], self._draws(outcome)
         scan = RuleScan(survivors, draws, len(outcome.data.rows) / len(draws), np.arange(dim))
-        if not (rules := scan.hopeful(flat=flat, logs=False)):
+        if not (rules := scan.hopeful(needed, flat=flat, logs=False)):
             return 0.0, None
         base = self._loglik(old)
-        leads = [self._loglik(both(old, rule.within, dim)) - base - rule.cost for rule in rules]
+        leads = [self._loglik(both(old, rule.as_set(), dim)) - base - rule.cost for rule in rules]
         return max(leads), rules[np.argmax(leads)]
 
     def with_rule(self, outcome: Outcome, rule: PlainRule) -> tuple[Set, int]:
         """The set and its count of numbers."""
-        joined = both(outcome.survival_set, rule.within, self._columns.shape[1])
-        if only_approximates(self._loglik(joined) - self._loglik(rule.within), outcome.n_params):
-            return rule.within, rule.n_params
+        joined = both(outcome.survival_set, rule.as_set(), self._columns.shape[1])
+        if only_approximates(self._loglik(joined) - self._loglik(rule.as_set()), outcome.n_params):
+            return rule.as_set(), rule.n_params
         return joined, outcome.n_params + rule.n_params
 
     def beats_skew(self, uncut: Outcome, gain: float) -> bool:
