@@ -5,6 +5,8 @@ The search charges a rule for every column, so with few rows it cannot afford on
 
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +17,12 @@ from untruncate.families import Family, Gaussian, GaussianFamily, Settings
 from untruncate.goodness import MISFIT_LEVEL, FitCheck, recorded_draws
 from untruncate.learners.base import LearnedSet, with_winner
 from untruncate.learners.faces import finite_faces
+from untruncate.learners.gates.model import NO_TRUNCATION
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.plain_rules import (
     CLEAR,
     FURTHER,
+    MENDED,
     MOST_RULES,
     PlainRule,
     RuleScan,
@@ -33,7 +37,7 @@ from untruncate.sample import Sample
 from untruncate.sets import Everything, Set
 
 _FEWEST_ROWS, _FEWEST_DRAWS, _MOST_DRAWS = 50, 4000, 12_000
-#: By how much skew may beat an edge, if the family, the shape or another edge vouches for it.
+#: By how much skew may beat an edge, if the shape or another edge vouches for it.
 _FAVOUR = 3.0
 
 
@@ -59,14 +63,14 @@ def with_missed_rules(
         for _ in range(MOST_RULES + 1):
             look = _Look(best, sample, family, settings)
             needed = FURTHER if first_lead else CLEAR
-            lead, over_skew, rule = look.strongest(columns, needed, flat=most_faces is not None)
-            if rule is None or lead < needed:
-                if best is learned or not look.is_misfit():
+            if (found := look.strongest(columns, needed, flat=most_faces is not None)) is None:
+                if best is learned or (look.pvalue() > MENDED and _leads(best)):
                     return best
                 break
+            rule, lead, over_skew = found
             first_lead = first_lead or lead
-            unvouched = gaussian and most_faces is None and not best.n_params
-            if over_skew < (rule.n_params if unvouched else -_FAVOUR):
+            vouched = most_faces is not None or best.n_params
+            if over_skew < (-_FAVOUR if vouched else gaussian * (rule.n_params + 1)):
                 break
             best = _with_rule(best, rule, lead, sample, family, settings)
             if most_faces is not None and len(finite_faces(best.survival_set, dim)[1]) > most_faces:
@@ -76,12 +80,25 @@ def with_missed_rules(
     return replace(learned, declined_lead=max(learned.declined_lead, first_lead))
 
 
+def _leads(learned: LearnedSet) -> bool:
+    """Whether it also beats the rivals that have no edge, such as the lognormal."""
+    rivals = (own for own in learned.candidates if own.name.endswith(NO_TRUNCATION))
+    return all(own.score < learned.candidates[0].score for own in rivals)
+
+
 def _comparable_columns(sample: Sample, family: Family) -> Ints:
     """Those whose draws can be like the rows: not codes, ratings or values on an uneven grid."""
     unlike = sample.moments.min == sample.moments.max
     if not family.discrete:
         unlike |= tied_columns(sample.preview(2000)) & (sample.grid.step == 0)
     return np.flatnonzero(~(unlike | (short_scales(sample) & family.replaceable)))
+
+
+class _Find(NamedTuple):
+    rule: PlainRule
+    #: In log likelihood: its gain past its cost, and its gain over a skewed law with no edge.
+    lead: float
+    over_skew: float
 
 
 class _Look:
@@ -95,8 +112,8 @@ class _Look:
         if used.moments.rows < _FEWEST_ROWS or (used.moments.min == used.moments.max).any():
             raise EstimationError("too few rows are left")
         law = family.fit_within(used, learned.fitted_in, replace(settings, tolerance=0.3)).law
-        count = int(np.clip(5 * used.moments.rows, _FEWEST_DRAWS, _MOST_DRAWS))
-        self._survivors, self._rows, self._step = survivors.rows, used.rows, sample.grid.step
+        count = int(np.clip(4 * used.moments.rows, _FEWEST_DRAWS, _MOST_DRAWS))
+        self._survivors, self._rows = survivors.rows, used.rows
         draws = recorded_draws(law, learned.fitted_in, sample.grid, count, settings)
         if sample.grid:  # A Gaussian's draws along an oblique edge follow its cells only roughly.
             draws = sample.grid.round(draws)
@@ -108,38 +125,33 @@ class _Look:
         )
         self._has_logs = family.of_logs is not None and bool(sample.moments.min.min() > 0)
 
-    def strongest(
-        self, columns: Ints, needed: float, *, flat: bool
-    ) -> tuple[float, float, PlainRule | None]:
-        """The best rule's gain past its cost, its gain over skew, and the rule."""
+    def strongest(self, columns: Ints, needed: float, *, flat: bool) -> _Find | None:
         scan = RuleScan(self._survivors, self._draws, self._draw_weight, columns)
         rules = scan.hopeful(needed, flat=flat, logs=self._has_logs and not flat)
         weighed = [(*self._weigh(rule), rule) for rule in rules]
-        return max(weighed, key=lambda own: own[0], default=(0.0, 0.0, None))
+        lead, scores, rule = max(weighed, key=itemgetter(0), default=(0.0, np.empty(0), None))
+        if rule is None or lead < needed:
+            return None
+        return _Find(rule, lead, abrupt_start_gain(scores) - gradual_start_gain(scores))
 
     def lacking_outside(self, within: Set) -> float:
         expected = self._draw_weight * np.count_nonzero(~within.contains(self._draws))
         return expected - core.STRAY_COST * np.count_nonzero(~within.contains(self._rows))
 
-    def is_misfit(self) -> bool:
-        return FitCheck.comparing(self._rows, self._draws, [""] * len(self._step)).misfit
+    def pvalue(self) -> float:
+        return FitCheck.comparing(self._rows, self._draws, [""] * self._rows.shape[1]).pvalue
 
-    def _weigh(self, rule: PlainRule) -> tuple[float, float]:
-        """On the normal scores of the rows' heights among the draws', where a refit is quick."""
-        seen, drawn = rule.heights(self._rows), np.sort(rule.heights(self._draws))
+    def _weigh(self, rule: PlainRule) -> tuple[float, Floats]:
+        """Its lead on the normal scores of the rows' heights among the draws', and those scores."""
+        seen, drawn = (np.sort(rule.heights(own)) for own in (self._rows, self._draws))
         strays, seen = np.count_nonzero(seen < 0), seen[seen >= 0]
         tie = 1e-9 * np.abs(seen).mean()
         below, up_to = (np.searchsorted(drawn, seen + gap) for gap in (-tie, tie))
         ranks = below + self._rng.uniform(1e-3, 1 - 1e-3, len(seen)) * (up_to - below + 1)
-        scores = normal_scores(ranks / (len(drawn) + 1))
-        abrupt = abrupt_start_gain(scores)
+        scores = Gaussian()._ppf_within(Everything(), ranks / (len(drawn) + 1), 1)
         # The draws' own scatter adds to what chance can gain.
-        gain = abrupt / (1 + self._draw_weight) - core.STRAY_COST * strays
-        return gain - rule.cost, abrupt - gradual_start_gain(scores)
-
-
-def normal_scores(levels: Floats) -> Floats:
-    return Gaussian()._ppf_within(Everything(), levels, 1)
+        gain = abrupt_start_gain(scores) / (1 + self._draw_weight) - core.STRAY_COST * strays
+        return gain - rule.cost, scores
 
 
 def _with_rule(

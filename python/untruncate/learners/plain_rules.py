@@ -15,6 +15,7 @@ import numpy as np
 from untruncate._arrays import Floats, Ints
 from untruncate._native import core
 from untruncate.learners.faces import finite_faces, flat_set
+from untruncate.sample import Moments, transformed
 from untruncate.sets import Box, Everything, Halfspace, PolynomialSet, Polytope, Set
 from untruncate.sets.log_scale import OnLogScale
 
@@ -22,11 +23,13 @@ from untruncate.sets.log_scale import OnLogScale
 CLEAR = 7.0
 #: Once one rule is proven, a needless further one costs little.
 FURTHER = 3.0
-MOST_RULES = 5
+MOST_RULES = 3
+#: The p-value that the fit in a mended set must reach, since carving can hide another misfit.
+MENDED = 0.01
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
 #: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
-_GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 1500, 200
-_BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4, 200, 5
+_GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 2000, 100
+_BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4, 200, 3
 #: The log of the number of separate chances that each free number gives an empty place.
 _FACE_COST = 2.0
 #: A rule must lack this many times more than a face on one of its columns, which was judged before.
@@ -170,11 +173,10 @@ class RuleScan:
     def _round(self, terms: _Terms, zooms: int) -> tuple[Floats, float]:
         """The weights of a pair that lack most, as a column, and the rows that they lack."""
         seen, drawn = terms.of(self._rows), terms.of(self._draws)
-        centre = seen.mean(axis=0)
-        seen, drawn = seen - centre, drawn - centre
-        cov = seen.T @ seen / len(seen)
+        moments = Moments.of(seen)
+        cov = moments.cov
         whitener = np.linalg.inv(np.linalg.cholesky(cov + np.diag(1e-9 * cov.diagonal() + 1e-300)))
-        seen, drawn = (whitener @ seen.T).T, (whitener @ drawn.T).T
+        seen, drawn = (transformed(own, moments.mean, whitener.T) for own in (seen, drawn))
         angles = (gap := 2 * np.pi / _ANGLES) * np.arange(_ANGLES)
         for _ in range(1 + zooms):
             normals = np.array([np.cos(angles), np.sin(angles)])
@@ -221,6 +223,9 @@ class RuleScan:
             if len(rows):
                 _, lacking, levels[face] = self._sides(rows[:, None], draws[:, None], np.eye(1))
 
+        # A box that is closed on both sides of a column can lie anywhere along it.
+        places = log(len(seen) / 20) * (len(used) < len(faces))
+
         def beyond(face: int) -> Set:
             ends = np.full((2, self._dim), [[-np.inf], [np.inf]])
             ends[int(signs[face] < 0), faces[face]] = levels[face] * signs[face]
@@ -233,5 +238,5 @@ class RuleScan:
             lambda points: ((points[:, faces] * signs - levels) / self._spread[faces]).max(axis=1),
             lacking,
             len(faces),
-            1 + log(comb(len(self._columns), len(used))) + _FACE_COST * len(faces),
+            log(comb(len(self._columns), len(used))) + 1.5 * _FACE_COST * len(faces) + places - 1,
         )

@@ -14,6 +14,7 @@ from untruncate.learners.faces import finite_faces
 from untruncate.learners.plain_rules import (
     CLEAR,
     FURTHER,
+    MENDED,
     MOST_RULES,
     PlainRule,
     RuleScan,
@@ -25,6 +26,7 @@ from untruncate.learners.skew import gradual_start_gain
 from untruncate.regression.edge_evidence import unrounded
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.limits import between
+from untruncate.regression.log_scale import gain_on_log_scale
 from untruncate.regression.routes import (
     WORTH_SEARCHING,
     Options,
@@ -59,7 +61,7 @@ def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: O
             needed = FURTHER if first_lead else CLEAR
             lead, rule = look.strongest(best, needed, flat=flat)
             if rule is None or lead < needed:
-                if best is outcome or not best.check(seed).misfit:
+                if best is outcome or best.check(seed).pvalue > MENDED:
                     return best
                 break
             first_lead = first_lead or lead
@@ -100,7 +102,8 @@ class _Look:
     def beats_skew(self, uncut: Outcome, gain: float) -> bool:
         rows = unrounded(self._data.rows)
         residuals = rows.response - rows.fitted(uncut.solution.model(rows))
-        return gain > max(gradual_start_gain(side * residuals) for side in (1, -1))
+        of_logs = gain_on_log_scale(self._data.rows, self._data.terms.names)
+        return gain > max(of_logs, *(gradual_start_gain(side * residuals) for side in (1, -1)))
 
     def _draws(self, outcome: Outcome) -> Floats:
         """Copies of the fitted rows with new responses. One that seldom passes keeps its own."""

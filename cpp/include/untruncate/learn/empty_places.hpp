@@ -11,36 +11,62 @@
 
 namespace untruncate {
 
+/// The points at least `radius` from the origin.
+inline Matrix beyond_radius(const Matrix& points, double radius) {
+  if (radius <= 0) return points;
+  Array squares = Array::Zero(points.rows());
+  for (Index j = 0; j < points.cols(); ++j) squares += points.col(j).array().square();
+  Indices far(points.rows());
+  Index count = 0;
+  for (Index at = 0; at < points.rows(); ++at)
+    far[count] = at, count += squares[at] >= radius * radius;
+  far.resize(count);
+  return points(far, Eigen::all);
+}
+
+/// The `count` lowest heights of some points, ascending; infinite where there are too few.
+inline Vector lowest_heights(const Matrix& points, const ConstVector& normal, Index count) {
+  Vector heights = Vector::Zero(points.rows()), lowest = Vector::Constant(count, kInfinity);
+  for (Index j = 0; j < points.cols(); ++j) heights += normal[j] * points.col(j);
+  for (const double height : heights) {
+    if (!(height < lowest[count - 1])) continue;
+    Index at = count - 1;
+    for (; at > 0 && lowest[at - 1] > height; --at) lowest[at] = lowest[at - 1];
+    lowest[at] = height;
+  }
+  return lowest;
+}
+
 /// For each column of `normals`: the rows lacking below the best level, and that level, which is
 /// the height of the lowest row that is no stray. Heights within `tie` of it count as on it.
-/// It is quickest for centred points.
+/// It is quickest for whitened points, of which only the outer ones matter.
 inline Matrix emptiest_sides(const Matrix& rows, const Matrix& draws, const Matrix& normals,
                              double draw_weight, double tie) {
   require(rows.rows() > 0 && rows.cols() == normals.rows() && draws.cols() == normals.rows(),
           "the rows, the draws and the normals must agree in dimension");
-  const Index levels = std::min(rows.rows(), 4 + rows.rows() / 300);
+  const Index levels = std::min(rows.rows(), 3 + rows.rows() / 400);
+  const double radius = normals.cols() > 4 ? 1.8 : 0;
+  const Matrix outer_rows = beyond_radius(rows, radius);
   Matrix lowest(levels, normals.cols()), found(normals.cols(), 2);
-  Vector heights;
   double reach = kInfinity;
   for (Index k = 0; k < normals.cols(); ++k) {
-    heights.noalias() = rows * normals.col(k);
-    std::partial_sort(heights.begin(), heights.begin() + levels, heights.end());
-    lowest.col(k) = heights.head(levels);
-    reach = std::min(reach, std::max(-heights[levels - 1], 0.0) / normals.col(k).norm());
+    const auto depth = [&] { return -lowest(levels - 1, k) / normals.col(k).norm(); };
+    lowest.col(k) = lowest_heights(outer_rows, normals.col(k), levels);
+    if (radius > 0 && depth() < radius)
+      lowest.col(k) = lowest_heights(rows, normals.col(k), levels);
+    reach = std::min(reach, depth());
   }
-  Indices far;
-  const Vector squares = draws.rowwise().squaredNorm();
-  for (Index at = 0; at < draws.rows(); ++at)
-    if (squares[at] >= reach * reach) far.push_back(at);
-  const Matrix outer = draws(far, Eigen::all);
+  const Matrix outer_draws = beyond_radius(draws, reach);
   std::vector<Index> just_below(levels);
+  Vector heights(outer_draws.rows());
   for (Index k = 0; k < normals.cols(); ++k) {
-    heights.noalias() = outer * normals.col(k);
+    heights.setConstant(tie);
+    for (Index j = 0; j < draws.cols(); ++j) heights += normals(j, k) * outer_draws.col(j);
+    found.row(k) << -kInfinity, lowest(0, k);
     std::fill(just_below.begin(), just_below.end(), 0);
     const double *first = &lowest(0, k), *last = first + levels - 1;
     for (const double height : heights)
-      if (height + tie < *last) ++just_below[std::upper_bound(first, last, height + tie) - first];
-    found.row(k) << -kInfinity, *first;
+      if (height < *last) ++just_below[std::upper_bound(first, last, height) - first];
     for (Index strays = 0, below = 0; strays < levels; ++strays) {
       below += just_below[strays];
       const double lacking = draw_weight * below - kStrayCost * strays;
