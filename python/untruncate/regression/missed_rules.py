@@ -68,7 +68,7 @@ def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: O
             within, size = look.with_rule(best, rule)
             if isinstance(learner, HalfspaceLearner) and len(finite_faces(within, dim)[1]) > 1:
                 break
-            if not flat and not best.n_params and not look.beats_skew(best, lead + rule.cost):
+            if not flat and not best.n_params and not look.beats_skew(best, lead):
                 break
             best = _fitted_in(within, size, data, options)
     return replace(outcome, declined_lead=first_lead * (first_lead > -np.log(MISFIT_LEVEL)))
