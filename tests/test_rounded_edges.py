@@ -9,6 +9,8 @@ from scipy import integrate, optimize, stats
 import untruncate as ut
 from untruncate.learners.blurred_start import starts_at_an_edge
 from untruncate.learners.partial_layers import FIRST, judge_layer
+from untruncate.regression.intervals import profile_bounds
+from untruncate.regression.solution import Solution
 from untruncate.sets.rounded import OnceRounded
 
 #: For the largest of up to 90 errors, in standard errors: one sound fit in 1,500 exceeds it.
@@ -240,8 +242,42 @@ def test_the_log_likelihood_is_that_of_the_cells(within, family):
     assert fit.loglik == pytest.approx(np.log(density / fit.mass).sum(), abs=2.5)
 
 
+@pytest.mark.parametrize("filled", [0.2, 0.5])
+def test_the_log_likelihood_counts_a_thinned_cell_as_thinned(filled):
+    values = np.random.default_rng(0).normal(size=50_000)
+    rows = rounded(values[values > 0.2 - 0.4 * filled], 0.4)
+    fit = ut.fit(rows, within="box")
+    cells, counts = np.unique(rows, return_counts=True)
+    law = stats.norm(fit.mean[0], fit.cov[0, 0] ** 0.5)
+    first = counts[0] / len(rows)
+    rest = (1 - first) * (law.cdf(cells[1:] + 0.2) - law.cdf(cells[1:] - 0.2)) / law.sf(0.2)
+    # At full density the first cell would add thousands. The rounding's errors are taken as normal.
+    assert fit.loglik == pytest.approx(counts @ np.log(np.append(first, rest) / 0.4), abs=2)
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_face_without_which_no_member_fits():
     values = 1 + np.random.default_rng(0).pareto(2.5, 4000)
     fit = ut.fit(rounded(values[values > 1.55], 0.1), family="pareto", within="box")
     assert abs(fit.params.iloc[0] - 2.5) < CHANCE * fit.stderr.iloc[0]
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_regressions_bounds_allow_for_a_bias_on_its_side_alone(side):
+    values, cov = np.array([2.0, 1.5]), np.array([[0.04, -0.01], [-0.01, 0.01]])
+    move, (lacking, likely, stderr) = side * np.array([0.5, -0.2]), (0.3, 0.2, 0.25)
+    total, doubts = cov + np.outer(move, move) * lacking**2, [[lacking, likely, stderr, *move]]
+    found = profile_bounds(Solution(values, total, 0, 1, 0, 0, doubts=np.array(doubts)), 2)
+
+    def extremes(centre, cov):
+        """Over an ellipse in (coefficient, 1) / sigma^2."""
+        angles = np.linspace(0, 2 * np.pi, 4000)
+        changes = centre[:, None] + 2 * np.linalg.cholesky(cov) @ [np.cos(angles), np.sin(angles)]
+        precision = 1 - 2 * changes[1] / values[1]
+        points = np.array([values[0] + changes[0] / precision, values[1] / precision**0.5])
+        return np.column_stack([points.min(axis=1), points.max(axis=1)])
+
+    plain = extremes(np.zeros(2), cov)
+    biased = extremes(likely * move, cov + np.outer(move, move) * stderr**2)
+    # The spacing of the angles leaves about 1e-6.
+    assert found == pytest.approx(np.where(np.outer(move, [-1, 1]) > 0, biased, plain), abs=1e-4)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats
+from untruncate._arrays import Bools, Floats, Names
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Gaussian, Law, Settings
 from untruncate.families.base import empty_draws
+from untruncate.families.product import ProductLaw
 from untruncate.rounding import Grid
 from untruncate.sample import Sample
 from untruncate.selection import Selection
@@ -19,6 +20,9 @@ from untruncate.sets import Box, Everything, Set
 CHECKED_ROWS = 4000
 #: A p-value below this is a clear misfit.
 MISFIT_LEVEL = 1e-4
+_MOST_PAIRED = 200
+#: In squared rows: two rare counts that never meet give their covariance no variance of its own.
+_FEW_TIES = 16
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,35 @@ def check_fit(
     draws = recorded_draws(law, within, sample.grid, 3 * len(rows) + 200, settings, selection)
     if len(draws) < 50:
         raise EstimationError("the soft edge keeps too few draws to check the fit")
+    shapes = _check_shapes(rows, draws, sample, rule)
+    if not isinstance(law, ProductLaw) or not 1 < law.dim <= _MOST_PAIRED:
+        return shapes
+    pairs = _check_independence(rows, draws, sample.names)
+    # Only a clear dependence counts, so that the p-value stays that of the shapes.
+    if pairs.pvalue >= min(shapes.pvalue, MISFIT_LEVEL):
+        return shapes
+    return FitCheck(pairs.pvalue, pairs.worst, shapes.at_edge)
+
+
+def _check_independence(rows: Floats, draws: Floats, names: Names) -> FitCheck:
+    """Compares the covariances of the columns, with their tails pulled in."""
+    centre = np.median(rows, axis=0)
+    scale = np.abs(rows - centre).mean(axis=0) + 1e-300
+    gaps = variances = np.zeros((len(names), len(names)))
+    for sign, points in ((1, rows), (-1, draws[: 2 * len(rows)])):
+        tamed = np.clip((points - centre) / scale, -2, 2)
+        tamed -= tamed.mean(axis=0)
+        gaps = gaps + sign * tamed.T @ tamed / len(points)
+        squares = tamed * tamed
+        variances = variances + squares.T @ squares / len(points) ** 2
+    statistics = np.triu(gaps**2 / (variances + _FEW_TIES / len(rows) ** 2), 1)
+    j, k = np.unravel_index(statistics.argmax(), statistics.shape)
+    pvalue = math.comb(len(names), 2) * math.erfc(math.sqrt(statistics[j, k] / 2))
+    where = f"the dependence of {names[j]!r} and {names[k]!r}, which the family lacks"
+    return FitCheck(min(pvalue, 1.0), where)
+
+
+def _check_shapes(rows: Floats, draws: Floats, sample: Sample, rule: Set) -> FitCheck:
     names = [f"column {name!r}" for name in sample.names]
     on_edge = np.full(sample.dim, not isinstance(rule, Everything))
     if isinstance(rule, Box):

@@ -326,3 +326,16 @@ def test_sandwich_errors_cover_a_dummy_that_few_rows_hold(errors, held_by):
     # By Student's law HC0 alone covers 0.75 with 3 rows; 0.91 is two standard errors under 0.95.
     assert np.mean(np.array(ratios) < 1.96) > 0.91
     assert max(ratios) < 4.5
+
+
+def test_default_intervals_hold_under_a_deep_cut_on_few_rows():
+    rng, truth, missed = np.random.default_rng(0), np.array([0, 0.5, 1]), np.zeros(2)
+    for _ in range(400):
+        x = rng.uniform(-2, 2, 1500)
+        y = 0.5 * x + rng.normal(size=len(x))
+        fit = ut.regress(y[y > 1.3], x[y > 1.3], lower=1.3, check=False)
+        for at, options in enumerate(({}, {"method": "wald"})):
+            lower, upper = fit.conf_int(0.99, **options).to_numpy().T
+            missed[at] += ((truth < lower) | (upper < truth))[0]
+    # Four misses are expected, and over ten come once in 350.
+    assert missed[0] <= 10 < missed[1]

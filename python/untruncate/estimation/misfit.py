@@ -16,6 +16,7 @@ SMALL_MOVE = 0.15
 CLEAR_GAIN = 5.0
 #: A fit that keeps less than this extrapolates so far that its check is weak.
 FAR_MASS = 0.15
+_MOSTLY_USED = 0.97
 #: A mean this many standard deviations from the rows' has about 1% of its law recorded.
 _FAR_MOVE = 8
 #: A chi-square per row that no small error in a learned edge gives; a skew of about 0.4 does.
@@ -42,10 +43,13 @@ def in_doubt(result: Fit) -> bool:
 
     The further a fit extrapolates, the less of the law the rows show, and the weaker the check is.
     """
-    if result.check is None:
+    if result.check is None or result._recipe is None:
         return False
-    hinted = result.check.pvalue < 0.2 and result.law.dim <= 10
-    return result.check.misfit or (hinted and result.mass < FAR_MASS)
+    far = result.check.pvalue < 0.2 and result.mass < FAR_MASS
+    # The cells along an edge tell such families apart best, and the check never saw them.
+    blind = result._working_log_mass is not None and result._recipe.share_used < _MOSTLY_USED
+    hinted = far or (blind and not result._recipe.family.replaceable)
+    return result.check.misfit or (hinted and result.law.dim <= 10)
 
 
 def answer_despite_misfit(
@@ -58,12 +62,14 @@ def answer_despite_misfit(
     """
     assert result.check is not None
     other = _best_alternative(family, refit)
-    gain = 0.0 if other is None else other.loglik - result.loglik
+    gain = 0.0 if other is None else _loglik(other) - _loglik(result)
     # An answer that rests on a hundred unseen rows for each seen one is owed less patience.
     far_out = other is not None and result.mass < 0.01 and other.mass > 10 * result.mass
     # An error in a log mass enters the log likelihood once per row.
     errors = np.hypot(result.monte_carlo_error, 0 if other is None else other.monte_carlo_error)
-    if not gain > (CLEAR_GAIN / 2 if far_out else CLEAR_GAIN) + 2 * errors * result.n_rows**0.5:
+    extra = 0 if other is None else max(len(other._values()) - len(result._values()), 0)
+    needed = (CLEAR_GAIN / 2 if far_out else CLEAR_GAIN) + extra
+    if not gain > needed + 2 * errors * result.n_rows**0.5:
         other = None
     if other is None and not result.check.misfit:
         return result
@@ -180,7 +186,12 @@ def _best_alternative(family: Family, refit: Callable[[Family], Fit]) -> Fit | N
             fits.append(refit(resolve_family(name)))
         except (EstimationError, ValueError):
             continue  # No maximum either, or rows outside its support.
-    return max(fits, key=lambda fit: fit.loglik, default=None)
+    return max(fits, key=_loglik, default=None)
+
+
+def _loglik(fit: Fit) -> float:
+    """Of the rows that were fitted: no family says how full the cells along an edge should be."""
+    return fit.loglik if fit._working_loglik is None else fit._working_loglik
 
 
 def _advice(other: Fit) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats, frozen
+from untruncate._arrays import Floats, Ints, frozen
 from untruncate.errors import EstimationError
 from untruncate.estimation.misfit import (
     answer_despite_misfit,
@@ -135,7 +135,7 @@ def _fit_once(
                 rule=found.suspect or found.survival_set,
             ).with_rival(found.declined_lead, sample.moments.weight)
     totals = _totals(estimate, parts, found, blurred=learner is not None and bool(sample.grid))
-    in_layer = np.array([~layer.inner.contains(preview) for layer in found.doubtful_layers])
+    in_layer = np.array([own.sign * ~own.inner.contains(preview) for own in found.doubtful_layers])
     layer_shares = in_layer.sum(axis=-1) / len(preview)
     return Fit(
         _with_full_uncertainty(estimate, used, found, preview, in_layer),
@@ -179,6 +179,8 @@ def _totals(
     if margin is not None:
         totals["n_rows"] += margin.moments.weight
         totals["_log_density"] += total_log_density(estimate.law, margin)
+    if blurred and margin is not None:
+        totals |= {"_working_log_mass": estimate.log_mass, "_working_loglik": estimate.loglik}
     # A blurred edge has no one position and a tiny set is hard to hit, but rows can be counted.
     if (blurred and margin is not None) or estimate.log_mass < np.log(_TINY_MASS):
         totals["log_mass"] = min(estimate.log_mass + np.log(totals["n_rows"] / used), 0.0)
@@ -186,7 +188,7 @@ def _totals(
 
 
 def _with_full_uncertainty(
-    estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats, in_layer: Bools
+    estimate: Estimate, sample: Sample, found: LearnedSet, preview: Floats, in_layer: Ints
 ) -> Estimate:
     def scores_of(rows: Floats) -> Floats:
         # But for a Gaussian, a cell's middle may lie off the support.

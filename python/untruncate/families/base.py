@@ -241,6 +241,8 @@ class Family(ABC):
     replaceable: ClassVar[bool] = False
     #: Whether every member's density falls from the start, so that a rise can only be selection.
     only_falls: ClassVar[bool] = False
+    #: Whether a fit puts the start of its law where the rows start.
+    places_its_start: bool = False
     #: For a family that is not exponential: one of like shape, with which to look for edges.
     stand_in: ClassVar[str | None] = None
     #: The family of the rows' logs, if this one is defined by it.

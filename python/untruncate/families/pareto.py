@@ -53,6 +53,7 @@ class ParetoFamily(ProductFamily):
 
     def __init__(self, scale: Any = None) -> None:
         self.scale = None if scale is None else Pareto(1, numbers("scale", scale, ndim=1)).scale
+        self.places_its_start = scale is None
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         if self.scale is not None:

@@ -12,7 +12,7 @@ from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.base import Settings, column_labels
 from untruncate.families.cells import cell_scores, total_log_density
-from untruncate.families.column import Column
+from untruncate.families.column import Column, interval_moments
 from untruncate.families.frame import Frame
 from untruncate.families.framed_family import FramedFamily
 from untruncate.families.framed_law import FramedLaw
@@ -60,6 +60,15 @@ class ProductLaw(FramedLaw):
 
     def member(self) -> tuple[Frame, Floats]:
         return self.frame(self._unit()), np.column_stack(self._theta()).ravel()
+
+    def between_edges(self, column: int, edges: Floats) -> tuple[Floats, Floats]:
+        """The share of a column in each interval, given that it is in one, and its mean score."""
+        frame, theta = self.member()
+        edges = (edges[:, None] - frame.centre[column]) / frame.scale[column]
+        own = np.split(theta, self.dim)[column]
+        logs, scores = interval_moments(frame.margin, own, edges[:-1], edges[1:], 1)
+        shares = np.exp(logs - logs.max())
+        return shares / shares.sum(), np.where(shares[:, None] > 0, scores, 0)
 
     @property
     def _estimated(self) -> Names:

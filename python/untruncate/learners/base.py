@@ -36,6 +36,8 @@ class DoubtfulLayer:
 
     inner: Set
     doubt: Doubt
+    #: -1 if they may instead hold too many.
+    sign: int = 1
 
 
 @dataclass(frozen=True)

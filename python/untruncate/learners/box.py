@@ -16,6 +16,7 @@ from untruncate.sets import Box, Everything
 _SUSPECT_GAIN = 2.0
 #: Other families refit inside the candidates, and their counts may overshoot by this factor.
 _OVERSHOOT = 1.5
+_FEWEST_INNER = 10
 
 
 class BoxLearner(Learner):
@@ -78,6 +79,8 @@ class _Faces:
         if not (tried := np.isinf(limits) & roomy[:, None]).any():
             return gains
         inner = candidates + tried * np.outer(grid.step, [1, -1])
+        if np.count_nonzero(Box(*inner.T).contains(sample.preview(2000))) < _FEWEST_INNER:
+            return gains  # In many columns, nearly every row lies in some outer cell.
         further = self._family.expected_beyond(sample, limits, inner, self._settings)
         overshoot = 1 if isinstance(self._family, GaussianFamily) else _OVERSHOOT
         self._suspects = np.full_like(limits, np.inf)

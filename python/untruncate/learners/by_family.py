@@ -8,6 +8,7 @@ import numpy as np
 from untruncate._native import core
 from untruncate.families import Family, GaussianFamily, ParetoFamily, Settings, resolve_family
 from untruncate.families.lognormal import log_sample
+from untruncate.learners.abrupt_ends import with_abrupt_ends_settled
 from untruncate.learners.auto import AutoLearner
 from untruncate.learners.base import LearnedSet, Learner, UserLearner
 from untruncate.learners.blurred_faces import with_blurred_faces
@@ -27,6 +28,13 @@ _FEW_ROWS = 10_000
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
+    found = _searched(learner, sample, family, settings)
+    if isinstance(learner, GateLearner | BoxLearner | HalfspaceLearner):
+        found = with_abrupt_ends_settled(found, sample, family, settings)
+    return found
+
+
+def _searched(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     found = _learn_once(learner, sample, family, settings)
     if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
         return _with_lead_confirmed(found, sample, family, settings)

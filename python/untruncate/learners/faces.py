@@ -31,6 +31,18 @@ def flat_set(normals: Floats, offsets: Floats) -> Set:
     return Halfspace(normals[0], offsets[0]) if len(offsets) else Everything()
 
 
+def both(old: Set, new: Set, dim: int) -> Set:
+    """Their intersection, as the simplest kind of set."""
+    if isinstance(old, Everything):
+        return new
+    if isinstance(old, Box) and isinstance(new, Box):
+        return with_faces(old, np.maximum(faces_of(old, dim)[1], faces_of(new, dim)[1]))
+    if not (isinstance(old, Box | Polytope) and isinstance(new, Box | Polytope)):
+        return old & new
+    normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
+    return flat_set(np.vstack(normals), np.concatenate(offsets))
+
+
 def with_faces(like: Set, offsets: Floats) -> Box | Polytope:
     if isinstance(like, Polytope):
         return with_offsets(like, offsets)
@@ -95,6 +107,9 @@ class Layers:
         if self.normals is None:
             return np.zeros(1, dtype=bool)
         return (self.normals == -self.normals[face]).all(axis=1)
+
+    def follows_a_column(self, face: int) -> bool:
+        return self.normals is not None and np.count_nonzero(self.normals[face]) == 1
 
     def drift(self, points: Floats, face: int) -> Floats:
         """How far each column's mean moves across half a layer of a flat face."""

@@ -10,6 +10,7 @@ from untruncate._arrays import Floats, Ints
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Law, Settings
 from untruncate.families.cells import cell_scores
+from untruncate.families.product import ProductLaw
 from untruncate.goodness import as_recorded, recorded_draws
 from untruncate.learners.faces import Layers
 from untruncate.learners.partial_layers import net_shortfall
@@ -46,6 +47,10 @@ def count_layers(
     law = family.fit_within(inside, working, rough).law
     if faces.size == 0:
         return {}
+    if isinstance(law, ProductLaw) and isinstance(working, Box):
+        pairs = (np.append(face, faces[layers.opposite(face)[faces]]) for face in faces)
+        rows = inside.preview(_FEWEST_DRAWS)
+        return {int(at[0]): _count_in_column(layers, gone, at, inside, rows, law) for at in pairs}
     rows = inside.preview(_MOST_ROWS // (5 if simple else 1))
     size = _FEWEST_DRAWS + (
         0 if simple else min(_DRAWS_PER_ROW * len(rows), 4_000_000 // sample.dim)
@@ -71,6 +76,40 @@ def count_layers(
         )
         counts[face] = Count(*shortfall, lopsided)
     return counts
+
+
+def _count_in_column(
+    layers: Layers, gone: Floats, pair: Ints, inside: Sample, rows: Floats, law: ProductLaw
+) -> Count:
+    """Exactly, since a box leaves columns independent. `pair` is a face and any that faces it."""
+    column = pair[0] % inside.dim
+    values, step = inside.rows[:, column], inside.grid.step[column]
+    lower, upper = _ends(layers.without(gone), inside, column)
+    inner = [_ends(layers.one_further(gone, face), inside, column) for face in pair]
+    # Cells that no row is near can be merged.
+    middles = np.unique(rows[:, column])
+    edges = np.concatenate([middles - step / 2, middles + step / 2, *inner])
+    edges = np.sort(edges[(lower + step / 4 < edges) & (edges < upper - step / 4)])
+    edges = np.concatenate([[lower], edges[np.diff(edges, prepend=lower) > step / 4], [upper]])
+    shares, scores = law.between_edges(column, edges)
+    in_layer = np.column_stack(
+        [(edges[1:] < low + step / 4) | (edges[:-1] > high - step / 4) for low, high in inner]
+    )
+    seen = np.array([(values < low) | (values > high) for low, high in inner])
+    terms = np.sqrt(shares)[:, None] * np.column_stack([np.ones(len(shares)), scores])
+    rests = np.sqrt(shares)[:, None] * in_layer
+    rests -= terms @ np.linalg.lstsq(terms, rests)[0]
+    deficits = shares @ in_layer - seen.mean(axis=1)
+    outer = (rows[:, column] < inner[0][0]) | (rows[:, column] > inner[0][1])
+    lopsided = _apart(rows[outer], rows, np.where(np.arange(inside.dim) == column, np.inf, 0))
+    return Count(*net_shortfall(deficits, rests.T @ rests, 1 / len(values)), lopsided)
+
+
+def _ends(box: Set, sample: Sample, column: int) -> Floats:
+    """Of the exact values that round into a box."""
+    aligned = sample.grid.align(box)[0]
+    assert isinstance(aligned, Box)
+    return np.transpose(aligned.limits(sample.dim))[column]
 
 
 def _has_quick_mass(within: Set, sample: Sample, family: Family) -> bool:

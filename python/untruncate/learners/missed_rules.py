@@ -16,7 +16,7 @@ from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Settings
 from untruncate.goodness import MISFIT_LEVEL, FitCheck, recorded_draws
 from untruncate.learners.base import LearnedSet, with_winner
-from untruncate.learners.faces import finite_faces
+from untruncate.learners.faces import both, finite_faces
 from untruncate.learners.gates.model import NO_TRUNCATION
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.plain_rules import (
@@ -26,7 +26,6 @@ from untruncate.learners.plain_rules import (
     MOST_RULES,
     PlainRule,
     RuleScan,
-    both,
     is_worth_a_look,
     only_approximates,
 )

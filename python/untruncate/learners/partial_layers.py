@@ -1,7 +1,8 @@
 """Whether the outermost layer of cells along an edge is full, or was cut through.
 
-A rule on recorded values leaves it full. A rule on exact values empties some share of it, which
-biases a fit. Leaving the layer out costs variance, and its count seldom settles the matter.
+A rule on recorded values leaves it full. A rule on exact values empties some share of it, and
+censoring adds to it, which biases a fit. Leaving the layer out costs variance, and its count
+seldom settles the matter.
 """
 
 from typing import NamedTuple
@@ -13,9 +14,15 @@ from untruncate._arrays import Floats
 #: The chance, before any rows are counted, that a layer lacks some: the outermost one, and any
 #: other once one did.
 FIRST, NEXT = 1 / 3, 0.7
+#: The same where no edge was found, but the rows end abruptly.
+UNMARKED = 0.05
 #: Real cells scatter more than the family's, and a fit without its first layer leans harder on the
 #: family. So that layer goes only if it is short by this many standard errors.
-_CLEARLY_SHORT = 2.5
+_CLEARLY_SHORT = {UNMARKED: 3.3, FIRST: 2.5, NEXT: 0.0}
+#: A surplus of so many standard errors raises a doubt, and of so many is no longer in doubt.
+_HINT, BEYOND_DOUBT = 0.75, 4
+#: The least surplus in a layer that is not put down to the scatter of real cells.
+_HEAPED = 0.2
 #: The chance to assume for intervals, which must also hold for those whose layer was cut through.
 _WARY = 0.85
 #: The share of its rows that a layer lacks, as a root mean square before any are counted.
@@ -64,13 +71,22 @@ def judge_layer(shortfall: float, stderr: float, chance: float, most: float = 1.
         return float(np.average(values, weights=prior * np.exp(logs - logs.max())))
 
     # Leaving the layer out amounts to believing `shortfall`; keeping it, to believing zero.
-    least = _CLEARLY_SHORT * stderr if chance == FIRST else 0
+    least = _CLEARLY_SHORT[chance] * stderr
     left_out = shortfall > least and mean(shares, chance) > min(shortfall, most) / 2
     # The prior only keeps a count that says little from suggesting more than the whole layer.
     trust = 1 / (1 + (2 * stderr / most) ** 2)
     likely = trust * shortfall + (1 - trust) * most / 2
     doubt = Doubt(mean(shares**2, _WARY) ** 0.5, likely, stderr * trust**0.5)
     return Verdict(bool(left_out), doubt)
+
+
+def is_heaped(shortfall: float, stderr: float) -> bool:
+    return shortfall < -max(BEYOND_DOUBT * stderr, _HEAPED)
+
+
+def surplus_doubt(shortfall: float, stderr: float) -> Doubt | None:
+    """About the share that censoring has added to a layer, if its count hints at any."""
+    return judge_layer(-shortfall, stderr, FIRST).doubt if -shortfall > _HINT * stderr else None
 
 
 def too_few_cells(name: str, cells: float) -> tuple[str, ...]:

@@ -14,9 +14,9 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate._native import core
-from untruncate.learners.faces import finite_faces, flat_set
+from untruncate.learners.faces import both
 from untruncate.sample import Moments, transformed
-from untruncate.sets import Box, Everything, Halfspace, PolynomialSet, Polytope, Set
+from untruncate.sets import Box, Halfspace, PolynomialSet, Set
 from untruncate.sets.log_scale import OnLogScale
 
 #: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
@@ -60,16 +60,6 @@ def is_worth_a_look(n: int, dim: int, *, gaussian: bool) -> bool:
 def only_approximates(gain: float, n_params: int) -> bool:
     """Whether an earlier set adds no more to a rule than its numbers would by chance."""
     return gain < 2 + 1.5 * n_params
-
-
-def both(old: Set, new: Set, dim: int) -> Set:
-    """Their intersection, as the simplest kind of set."""
-    if isinstance(old, Everything):
-        return new
-    if not (isinstance(old, Box | Polytope) and isinstance(new, Box | Polytope)):
-        return old & new
-    normals, offsets = zip(finite_faces(old, dim), finite_faces(new, dim), strict=True)
-    return flat_set(np.vstack(normals), np.concatenate(offsets))
 
 
 @dataclass(frozen=True)

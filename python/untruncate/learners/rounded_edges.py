@@ -1,27 +1,32 @@
 """Edges that were applied before the values were rounded, and so look blurred."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from untruncate._arrays import Bools
+from untruncate._arrays import Bools, Floats
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Settings
 from untruncate.learners.base import DoubtfulLayer, LearnedSet
 from untruncate.learners.faces import Layers
 from untruncate.learners.layer_counts import count_layers
-from untruncate.learners.partial_layers import FIRST, NEXT, Doubt, judge_layer, too_few_cells
+from untruncate.learners.partial_layers import (
+    BEYOND_DOUBT,
+    FIRST,
+    NEXT,
+    is_heaped,
+    judge_layer,
+    surplus_doubt,
+    too_few_cells,
+)
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything, Set
 
 _MOST_ROUNDS = 6
-#: In standard errors.
-_BEYOND_DOUBT = 4
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
 _FEWEST_CELLS = 5
-#: The least surplus in a layer that is not put down to the scatter of real cells.
-_HEAPED = 0.2
 _OVERFULL = (
     "The cells along the edge hold more rows than the fit expects, as under censoring, when values "
     "beyond a limit are replaced by it. The fit leaves those cells out."
@@ -41,43 +46,67 @@ def settle_rounded_edges(
     layers = Layers(learned.fitted_in, sample)
     if not layers.blurred.any():
         return learned
+    found = judge_layers(layers, sample, family, settings)
+    working, survival = layers.without(found.gone), _to_the_foot(learned.survival_set, sample)
+    return replace(
+        learned,
+        survival_set=survival,
+        notes=(*learned.notes, *found.notes),
+        working_set=None if working is survival else working,
+        doubtful_layers=found.doubts,
+    )
+
+
+class JudgedLayers(NamedTuple):
+    #: How many layers to leave out at each face, and whether that is for holding too many rows.
+    gone: Floats
+    heaped: Bools
+    doubts: tuple[DoubtfulLayer, ...]
+    #: Those that there would be if no layer were left out.
+    doubts_if_kept: tuple[DoubtfulLayer, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (_OVERFULL if self.heaped.any() else THINNED,) * bool(self.gone.any())
+
+
+def judge_layers(
+    layers: Layers, sample: Sample, family: Family, settings: Settings, first: float = FIRST
+) -> JudgedLayers:
+    """From the outside in. `first` is the chance that an outermost layer lacks rows."""
     deepest, lacking = layers.blurred.copy(), np.ones(len(layers.blurred))
     gone = tried = np.zeros(len(deepest))
-    doubts: dict[int, Doubt] = {}
+    heaped, cut_first = np.zeros(len(deepest), dtype=bool), False
+    doubts: list[DoubtfulLayer] = []
+    outermost_doubts = doubts
     # A cut takes a cell's outer part. In a cell that is wide in the logs, other columns tell which
     # part a row is in, and the fit errs so far that the layer may even seem too full.
     either_way = family.of_logs is not None and sample.dim > 1
-    cut_first, note = False, THINNED
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
             counts = count_layers(layers, tried, faces, sample, family, settings)
         except EstimationError:
             break  # Too little would be left, so the thinned layers stay, and stay in doubt.
-        gone, tried, doubts = tried, tried.copy(), {}
+        gone, tried, doubts = tried, tried.copy(), []
         # One face is seldom applied before rounding and another after it.
-        cut_first |= any(c.shortfall > _BEYOND_DOUBT * c.stderr for c in counts.values())
+        cut_first |= any(c.shortfall > BEYOND_DOUBT * c.stderr for c in counts.values())
         for face, (shortfall, stderr, lopsided) in counts.items():
-            chance = NEXT if gone[face] or cut_first else FIRST
-            heaped = shortfall < -max(_BEYOND_DOUBT * stderr, _HEAPED) and not gone[face]
-            lack = abs(shortfall) if either_way or heaped else shortfall
-            note = _OVERFULL if heaped else note
-            thinned, doubts[face] = judge_layer(lack, stderr, chance, lacking[face])
+            chance = NEXT if gone[face] or (cut_first and first == FIRST) else first
+            heaped[face] |= (overfull := is_heaped(shortfall, stderr) and not gone[face])
+            lack = abs(shortfall) if either_way or overfull else shortfall
+            thinned, doubt = judge_layer(lack, stderr, chance, lacking[face])
+            doubts.append(DoubtfulLayer(inner := layers.one_further(gone, face), doubt))
+            outermost = not gone[face] and layers.follows_a_column(face)
+            if outermost and (surplus := surplus_doubt(shortfall, stderr)):
+                doubts.append(DoubtfulLayer(inner, surplus, -1))
             if thinned or lopsided:
-                tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubts[face].lacking
+                tried[face], lacking[face] = gone[face] + 1, 1 if lopsided else doubt.lacking
                 deepest[face] = max(deepest[face], lopsided * (tried[face] + 1))
+        outermost_doubts = outermost_doubts or doubts
         if (tried == gone).all():
             break
-    working, survival = layers.without(gone), _to_the_foot(learned.survival_set, sample)
-    return replace(
-        learned,
-        survival_set=survival,
-        notes=(*learned.notes, note) if gone.any() else learned.notes,
-        working_set=None if working is survival else working,
-        doubtful_layers=tuple(
-            DoubtfulLayer(layers.one_further(gone, face), doubt) for face, doubt in doubts.items()
-        ),
-    )
+    return JudgedLayers(gone, heaped & (gone > 0), tuple(doubts), tuple(outermost_doubts))
 
 
 def with_coarseness_noted(learned: LearnedSet, sample: Sample) -> LearnedSet:

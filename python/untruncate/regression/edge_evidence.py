@@ -23,6 +23,7 @@ from untruncate.regression.likelihood import (
 )
 from untruncate.regression.rounded_limits import (
     LAYER,
+    DoubtfulEdge,
     chances_within,
     first_layer,
     loglik_if_cut_first,
@@ -132,10 +133,8 @@ def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp
     return bool(near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected))
 
 
-def working_rows(
-    trial: Trial, rows: Rows
-) -> tuple[tuple[Edge, ...], Bools, list[tuple[Edge, float]]]:
-    """The edges to fit within, the rows to fit, and the share that each doubtful layer may lack.
+def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools, list[DoubtfulEdge]]:
+    """The edges to fit within, the rows to fit, and the edges whose first layer is in doubt.
 
     The rows that an edge rests on are left out: given those, the others are an ordinary sample
     within it. On a grid, the outer cells are left out if a cut before rounding has thinned them.
@@ -149,5 +148,5 @@ def working_rows(
         elif (layer := first_layer(trial.edges, number, survivors, trial.model)).left_out:
             edges[number], kept = edge.moved(LAYER * rows.step), kept & (depth >= LAYER * rows.step)
         else:
-            doubts.append((edge, layer.doubt.lacking))
+            doubts += layer.doubts
     return tuple(edges), kept, doubts

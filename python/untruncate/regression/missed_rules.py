@@ -10,7 +10,7 @@ from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.goodness import MISFIT_LEVEL
 from untruncate.learners import AutoLearner, HalfspaceLearner, Learner, PolytopeLearner
-from untruncate.learners.faces import finite_faces
+from untruncate.learners.faces import both, finite_faces
 from untruncate.learners.plain_rules import (
     CLEAR,
     FURTHER,
@@ -18,7 +18,6 @@ from untruncate.learners.plain_rules import (
     MOST_RULES,
     PlainRule,
     RuleScan,
-    both,
     is_worth_a_look,
     only_approximates,
 )

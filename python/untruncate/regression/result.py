@@ -11,6 +11,7 @@ from untruncate._arrays import Floats, Ints, frozen
 from untruncate._options import one_of, resolve_threads
 from untruncate.goodness import FitCheck
 from untruncate.regression.design import Terms, per_row
+from untruncate.regression.intervals import profile_bounds
 from untruncate.regression.likelihood import Rows, within_limits
 from untruncate.regression.limits import given_limits, set_limits
 from untruncate.regression.plot import plot_regression
@@ -127,21 +128,11 @@ class Regression(Result):
         sizes = np.abs(self._values() / self._stderr) / math.sqrt(2)
         return self._series(np.array([math.erfc(size) for size in sizes]), "p")
 
-    def conf_int(self, level: float = 0.95, *, method: str = "wald") -> "pd.DataFrame":
-        """An interval for each of `params`: symmetric, or with "profile" the likelihood's skew."""
-        if one_of("method", method, ("wald", "profile")) == "wald":
+    def conf_int(self, level: float = 0.95, *, method: str = "profile") -> "pd.DataFrame":
+        """An interval for each of `params`: with the likelihood's skew, or symmetric for "wald"."""
+        if one_of("method", method, ("profile", "wald")) == "wald":
             return self._bounds_frame(self._wald_bounds(level))
-        # The likelihood is nearly a parabola in (coefficients, 1) / sigma^2, so Fieller's theorem
-        # gives each coefficient's interval.
-        reach = critical_value(level) * np.array([-1, 1])
-        along, rise = np.outer(self._stderr, reach), 2 * reach * self._stderr[-1] / self.sigma
-        lean = 2 * np.outer(self._solution.cov[-1] / self._stderr, reach) / self.sigma
-        room = 1 - rise**2 + lean**2
-        with np.errstate(divide="ignore"):
-            stretch = 1 / np.where(room > 0, np.maximum(np.sqrt(np.abs(room)) - lean, 0), 0)
-            bounds = self._values()[:, None] + along * stretch
-            bounds[-1] = self.sigma / np.sqrt(np.maximum(1 - rise, 0))
-        return self._bounds_frame(bounds)
+        return self._bounds_frame(profile_bounds(self._solution, critical_value(level)))
 
     def table(self, level: float = 0.95) -> "pd.DataFrame":
         """The coefficient table, with statsmodels' column names."""
@@ -272,7 +263,7 @@ class Regression(Result):
         """A formula's terms are Python expressions that `predict` runs: read only trusted files."""
         fields = {field.name: data[field.name] for field in dataclasses.fields(Solution)}
         fields = {name: np.nan if value is None else value for name, value in fields.items()}
-        fields.update(values=frozen(fields["values"]), cov=frozen(fields["cov"]))
+        fields.update({name: frozen(own) for name, own in fields.items() if isinstance(own, list)})
         return cls(
             Solution(**fields),
             Terms.from_dict(data["terms"]),

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate.errors import EstimationError
-from untruncate.learners.partial_layers import FIRST, Verdict, judge_layer, net_shortfall
+from untruncate.learners.partial_layers import (
+    FIRST,
+    Doubt,
+    is_heaped,
+    judge_layer,
+    net_shortfall,
+    surplus_doubt,
+)
 from untruncate.regression.edges import (
     Edge,
     inside,
@@ -26,6 +34,18 @@ _LEAK = 1e-3
 _SEARCH_ROWS, _MOST_DUMMIES = 8000, 3
 
 
+class DoubtfulEdge(NamedTuple):
+    edge: Edge
+    doubt: Doubt
+    #: 1 if its first layer may lack rows, and -1 if it may hold too many.
+    sign: int
+
+
+class FirstLayer(NamedTuple):
+    left_out: bool
+    doubts: list[DoubtfulEdge]
+
+
 def chances_within(
     reach: float, edge: Edge, others: Sequence[Edge], rows: Rows, model: Model
 ) -> Floats:
@@ -40,8 +60,11 @@ def _exposure(edge: Edge, rows: Rows) -> Floats:
     return 1 - (edge.depth(rows) / rows.step + 1 - LAYER) % 1
 
 
-def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) -> Verdict:
-    """Whether one edge's outermost cells lack rows. All of `rows` lie inside the edges."""
+def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) -> FirstLayer:
+    """Whether one edge's outermost cells lack rows, or hold censored ones.
+
+    All of `rows` lie inside the edges.
+    """
     depth, some = LAYER * rows.step, spread_rows(len(rows), _SEARCH_ROWS)
 
     def lacking(edge: Edge) -> Floats:
@@ -55,22 +78,23 @@ def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) ->
     scores = few.limited(*limits_of(tuple(edges), few)).scores(model)
     rest = deficits[some] - scores @ np.linalg.lstsq(scores, deficits[some])[0]
     cov = rest.T @ rest / len(rest)
-    return judge_layer(*net_shortfall(deficits.mean(axis=0), cov, 1 / len(rows)), FIRST)
+    count = net_shortfall(deficits.mean(axis=0), cov, 1 / len(rows))
+    thinned, doubt = judge_layer(*count, FIRST)
+    doubts = [DoubtfulEdge(edges[number], doubt, 1)]
+    if edges[number].degree == 0 and (surplus := surplus_doubt(*count)):
+        return FirstLayer(is_heaped(*count), [*doubts, DoubtfulEdge(edges[number], surplus, -1)])
+    return FirstLayer(thinned, doubts)
 
 
-def with_doubts(solution: Solution, doubts: Sequence[tuple[Edge, float]], rows: Rows) -> Solution:
-    """Adds the square of the bias if each edge's first layer lacks the given share of its rows."""
+def with_doubts(solution: Solution, doubts: Sequence[DoubtfulEdge], rows: Rows) -> Solution:
+    """Allows for the bias if the first layers of some edges are not as full as they should be."""
     model = solution.model(rows)
-    pulls, lost = np.zeros((len(doubts), len(model.coefficients) + 1)), 0.0
-    for pull, (edge, lacking) in zip(pulls, doubts, strict=True):
+    pulls, lost = np.zeros((len(doubts), len(model.coefficients) + 1)), np.zeros(len(doubts))
+    for at, (edge, _, sign) in enumerate(doubts):
         if len(layer := rows.take(edge.depth(rows) < LAYER * rows.step)):
-            weights = np.ones(len(layer)) if layer.weights is None else layer.weights
-            absent = lacking * weights * _exposure(edge, layer)
-            pull[:], lost = absent @ layer.scores(model), np.hypot(lost, absent.sum())
-    sums = rows.sums(model)._replace(population_variance=0)
-    bias = Solution.of(rows, model, sums, pulls.T @ pulls)
-    stderr = float(np.hypot(solution.log_mass_stderr, bias.log_mass_stderr + lost / sums.weight))
-    return replace(solution, cov=solution.cov + bias.cov, log_mass_stderr=stderr)
+            exposed = _exposure(edge, layer) * (1 if layer.weights is None else layer.weights)
+            pulls[at], lost[at] = sign * exposed @ layer.scores(model), exposed.sum()
+    return solution.with_doubts(rows, np.array([own.doubt for own in doubts]), pulls, lost)
 
 
 def at_foot_of_ramp(edge: Edge, rows: Rows) -> Edge:

@@ -64,6 +64,9 @@ class Fit(Result):
     _recipe: Recipe | None = None
     #: The sum over the rows of the untruncated log density.
     _log_density: float
+    #: Of the working set, if the cells between it and the edge may be only partly filled.
+    _working_log_mass: float | None = None
+    _working_loglik: float | None = None
 
     def __init__(self, estimate: Estimate, **attributes: Any) -> None:
         self._set(law=estimate.law, _uncertainty=estimate.uncertainty)
@@ -84,6 +87,9 @@ class Fit(Result):
 
     @cached_property
     def log_mass(self) -> float:
+        return self._integrated_log_mass()
+
+    def _integrated_log_mass(self) -> float:
         assert self._recipe is not None
         aligned, _ = self._recipe.grid.align(
             self.survival_set, gaussian=isinstance(self.law, Gaussian)
@@ -100,7 +106,13 @@ class Fit(Result):
 
     @cached_property
     def loglik(self) -> float:
-        return self._log_density - self.n_rows * self.log_mass
+        if self._working_log_mass is None or self._recipe is None:
+            return self._log_density - self.n_rows * self.log_mass
+        # The cells along the edge are thinned alike, to the count of their rows.
+        used, inner = self._recipe.share_used, self._working_log_mass
+        seen, full = 1 / used - 1, np.expm1(self._integrated_log_mass() - inner)
+        thinning = (1 - used) * np.log(seen / full) if full > 0 else 0.0
+        return float(self._log_density + self.n_rows * (thinning - inner + np.log(used)))
 
     @property
     def truncated(self) -> Truncated:
