@@ -104,3 +104,15 @@ def test_emptiest_boxes_finds_a_corner_that_is_empty_only_in_three_columns():
     expected[[1, 4, 6], 1] = 0.4
     best = core.emptiest_boxes(rows, points, edges, len(rows) / len(points), 2.0, 6)[0]
     assert np.array_equal(best, expected)
+
+
+@pytest.mark.filterwarnings("ignore::untruncate.MisfitWarning")
+@pytest.mark.parametrize("most", [1, 2])
+@pytest.mark.parametrize("n", [800, 6000])
+def test_fit_and_regress_keep_to_the_faces_allowed(n, most):
+    x, noise = np.random.default_rng(0).normal(size=(2, n))
+    rows = np.column_stack([x, x + noise])[np.abs(noise + 0.5 * x) < 1.2]
+    learner = ut.learners.PolytopeLearner(max_faces=most)
+    for fit in ut.fit(rows, within=learner), ut.regress(rows[:, 1], rows[:, 0], within=learner):
+        faces = len(getattr(fit.survival_set, "offsets", ()))
+        assert faces == 2 if most == 2 else faces <= 1

@@ -22,8 +22,7 @@ from untruncate.estimation.rule import (
     without_empty_layers,
 )
 from untruncate.estimation.solve import fit_learned
-from untruncate.families import Family, GaussianFamily, Settings, resolve_family
-from untruncate.families.gaussian_cells import unaffordable_cells
+from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.learners.published import split_in_three
@@ -179,9 +178,7 @@ class _Job:
         found = self._find_set(
             training if uncensored is None else training.within(uncensored), settings
         )
-        cautions = (*found.cautions, *narrowness(found, sample))
-        if isinstance(self.family, GaussianFamily):
-            cautions += unaffordable_cells(sample)
+        cautions = (*found.cautions, *narrowness(found, sample), *self.family.cautions(sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None
             sample, found = extend_to_chunks(

@@ -252,6 +252,10 @@ class Family(ABC):
         """What a reader of a fit should know."""
         return ()
 
+    def cautions(self, sample: Sample) -> tuple[str, ...]:
+        """Where a fit to these rows cannot fully allow for their rounding."""
+        return ()
+
     def frame(self, sample: Sample, within: Set) -> "Frame":
         """The C++ family, in coordinates in which the rows are of order one."""
         raise ValueError(f"this needs a C++ family, which {self.name} lacks in several columns")

@@ -18,6 +18,7 @@ from untruncate.families.gaussian_cells import (
     gaussian_e_step,
     needs_cells,
     require_three_cells,
+    unaffordable_cells,
     wide_cells,
 )
 from untruncate.families.gaussian_extremes import gaussian_extremes
@@ -141,6 +142,9 @@ class GaussianFamily(Family):
     alternatives = ("lognormal",)
     replaceable = True
     fewest_values = FEWEST_VALUES
+
+    def cautions(self, sample: Sample) -> tuple[str, ...]:
+        return unaffordable_cells(sample)
 
     def frame(self, sample: Sample, within: Set) -> Frame:
         centre, scale = sample.moments.mean, np.sqrt(sample.moments.cov.diagonal())

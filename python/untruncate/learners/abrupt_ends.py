@@ -16,8 +16,8 @@ from untruncate.learners.base import LearnedSet
 from untruncate.learners.faces import Layers, both, faces_of, finite_faces, with_faces
 from untruncate.learners.gates.by_draws import shows_a_gap
 from untruncate.learners.partial_layers import UNMARKED
-from untruncate.learners.plain_rules import FURTHER, MENDED
 from untruncate.learners.rounded_edges import judge_layers
+from untruncate.learners.second_look import FURTHER, MENDED
 from untruncate.sample import Sample
 from untruncate.sets import Box, Set
 

@@ -71,6 +71,11 @@ class LearnedSet:
 class Learner(ABC):
     """Pass one as `within=`. Any object whose `learn(X)` returns a set will also do."""
 
+    @property
+    def most_faces(self) -> int | None:
+        """For a learner of oblique flat faces and nothing else, how many it may return."""
+        return None
+
     @abstractmethod
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
         """`sample` is unweighted and has no mask, so `sample.values` are its rows."""

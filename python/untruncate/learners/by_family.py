@@ -15,6 +15,7 @@ from untruncate.learners.blurred_faces import with_blurred_faces
 from untruncate.learners.box import BoxLearner
 from untruncate.learners.gates.by_draws import settle_gates, shows_a_gap, simple_set_by_draws
 from untruncate.learners.gates.learner import GateLearner
+from untruncate.learners.gates.model import Shapes
 from untruncate.learners.halfspace import HalfspaceLearner, likelihood_gain
 from untruncate.learners.missed_rules import with_missed_rules
 from untruncate.learners.polytope import PolytopeLearner
@@ -38,13 +39,10 @@ def _searched(learner: Learner, sample: Sample, family: Family, settings: Settin
     found = _learn_once(learner, sample, family, settings)
     if not isinstance(learner, AutoLearner | HalfspaceLearner | PolytopeLearner):
         return _with_lead_confirmed(found, sample, family, settings)
-    most = 1 if isinstance(learner, HalfspaceLearner) else learner.shapes(sample.dim).max_gates
-    automatic = isinstance(learner, AutoLearner)
+    most, automatic = learner.most_faces or Shapes.max_gates, isinstance(learner, AutoLearner)
     found = _by_their_ramps(found, sample, family, settings, most_faces=most, sceptical=automatic)
     found = _with_lead_confirmed(found, sample, family, settings)
-    return with_missed_rules(
-        found, sample, family, settings, most_faces=None if automatic else most
-    )
+    return with_missed_rules(found, sample, family, settings, most_faces=learner.most_faces)
 
 
 def _with_lead_confirmed(

@@ -24,6 +24,10 @@ def finite_faces(within: Set, dim: int) -> tuple[Floats, Floats]:
     return normals[np.isfinite(offsets)], offsets[np.isfinite(offsets)]
 
 
+def is_allowed(within: Set, dim: int, most_faces: int | None) -> bool:
+    return most_faces is None or len(finite_faces(within, dim)[1]) <= most_faces
+
+
 def flat_set(normals: Floats, offsets: Floats) -> Set:
     """The simplest kind of set with these faces."""
     if len(offsets) > 1:

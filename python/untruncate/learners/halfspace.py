@@ -27,6 +27,10 @@ _THINNED_COST = 3.0
 class HalfspaceLearner(Learner):
     """Starts along the rows' skew, and sharpens a logistic edge until it rests on their hull."""
 
+    @property
+    def most_faces(self) -> int:
+        return 1
+
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
         def scored(plane: LearnedSet, strays: int) -> tuple[float, LearnedSet]:
             gain = likelihood_gain(sample, family, plane, settings)

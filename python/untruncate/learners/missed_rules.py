@@ -3,10 +3,8 @@
 The search charges a rule for every column, so with few rows it cannot afford one on two of many.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +12,15 @@ from untruncate._arrays import Floats, Ints
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families import Family, Gaussian, GaussianFamily, Settings
-from untruncate.goodness import MISFIT_LEVEL, FitCheck, recorded_draws
+from untruncate.goodness import FitCheck, recorded_draws
 from untruncate.learners.base import LearnedSet, with_winner
-from untruncate.learners.faces import both, finite_faces
+from untruncate.learners.faces import both, is_allowed
 from untruncate.learners.gates.model import NO_TRUNCATION
 from untruncate.learners.gates.rows import tied_columns
-from untruncate.learners.plain_rules import (
-    CLEAR,
-    FURTHER,
-    MENDED,
-    MOST_RULES,
-    PlainRule,
-    RuleScan,
-    is_worth_a_look,
-    only_approximates,
-)
+from untruncate.learners.plain_rules import PlainRule, RuleScan, is_worth_a_look, only_approximates
 from untruncate.learners.rounded_edges import settle_rounded_edges
 from untruncate.learners.scales import short_scales
+from untruncate.learners.second_look import MENDED, mend
 from untruncate.learners.skew import abrupt_start_gain, gradual_start_gain
 from untruncate.sample import Sample
 from untruncate.sets import Everything, Set
@@ -57,26 +47,10 @@ def with_missed_rules(
         return learned
     if len(columns := _comparable_columns(sample, family)) < 2:
         return learned
-    best, first_lead = learned, 0.0
-    with suppress(EstimationError):
-        for _ in range(MOST_RULES + 1):
-            look = _Look(best, sample, family, settings)
-            needed = FURTHER if first_lead else CLEAR
-            if (found := look.strongest(columns, needed, flat=most_faces is not None)) is None:
-                if best is learned or (look.pvalue() > MENDED and _leads(best)):
-                    return best
-                break
-            rule, lead, over_skew = found
-            first_lead = first_lead or lead
-            vouched = most_faces is not None or best.n_params
-            if over_skew < (-_FAVOUR if vouched else gaussian * (rule.n_params + 1)):
-                break
-            best = _with_rule(best, rule, lead, sample, family, settings)
-            if most_faces is not None and len(finite_faces(best.survival_set, dim)[1]) > most_faces:
-                break
-    if first_lead < -np.log(MISFIT_LEVEL):
-        return learned
-    return replace(learned, declined_lead=max(learned.declined_lead, first_lead))
+    best, lead = mend(
+        learned, lambda own: _Look(own, sample, family, settings, columns, most_faces)
+    )
+    return replace(best, declined_lead=lead) if lead > best.declined_lead else best
 
 
 def _leads(learned: LearnedSet) -> bool:
@@ -93,14 +67,7 @@ def _comparable_columns(sample: Sample, family: Family) -> Ints:
     return np.flatnonzero(~(unlike | (short_scales(sample) & family.replaceable)))
 
 
-class _Find(NamedTuple):
-    rule: PlainRule
-    #: In log likelihood: its gain past its cost, and its gain over a skewed law with no edge.
-    lead: float
-    over_skew: float
-
-
-class _Look:
+class _Comparison:
     """The rows of a set beside draws from their fit."""
 
     def __init__(
@@ -117,28 +84,50 @@ class _Look:
         if sample.grid:  # A Gaussian's draws along an oblique edge follow its cells only roughly.
             draws = sample.grid.round(draws)
             draws = draws[learned.fitted_in.contains(draws)]
-        self._draws = draws
-        self._draw_weight, self._rng = (
-            len(self._rows) / len(draws),
-            np.random.default_rng(settings.seed),
-        )
-        self._has_logs = family.of_logs is not None and bool(sample.moments.min.min() > 0)
-
-    def strongest(self, columns: Ints, needed: float, *, flat: bool) -> _Find | None:
-        scan = RuleScan(self._survivors, self._draws, self._draw_weight, columns)
-        rules = scan.hopeful(needed, flat=flat, logs=self._has_logs and not flat)
-        weighed = [(*self._weigh(rule), rule) for rule in rules]
-        lead, scores, rule = max(weighed, key=itemgetter(0), default=(0.0, np.empty(0), None))
-        if rule is None or lead < needed:
-            return None
-        return _Find(rule, lead, abrupt_start_gain(scores) - gradual_start_gain(scores))
+        self._draws, self._draw_weight = draws, len(self._rows) / len(draws)
 
     def lacking_outside(self, within: Set) -> float:
         expected = self._draw_weight * np.count_nonzero(~within.contains(self._draws))
         return expected - core.STRAY_COST * np.count_nonzero(~within.contains(self._rows))
 
-    def pvalue(self) -> float:
-        return FitCheck.comparing(self._rows, self._draws, [""] * self._rows.shape[1]).pvalue
+
+class _Look(_Comparison):
+    def __init__(
+        self,
+        learned: LearnedSet,
+        sample: Sample,
+        family: Family,
+        settings: Settings,
+        columns: Ints,
+        most_faces: int | None,
+    ) -> None:
+        super().__init__(learned, sample, family, settings)
+        self._learned, self._columns, self._most_faces = learned, columns, most_faces
+        self._sample, self._family, self._settings = sample, family, settings
+        self._rng = np.random.default_rng(settings.seed)
+
+    def strongest_lead(self, needed: float) -> float:
+        flat = self._most_faces is not None
+        logs = self._family.of_logs is not None and bool(self._sample.moments.min.min() > 0)
+        scan = RuleScan(self._survivors, self._draws, self._draw_weight, self._columns)
+        rules = scan.hopeful(needed, flat=flat, logs=logs and not flat)
+        if not rules:
+            return 0.0
+        self._strongest = max(((*self._weigh(rule), rule) for rule in rules), key=itemgetter(0))
+        return self._strongest[0]
+
+    def with_strongest(self) -> LearnedSet | None:
+        lead, scores, rule = self._strongest
+        vouched = self._most_faces is not None or self._learned.n_params
+        over_skew = -_FAVOUR if vouched else self._family.replaceable * (rule.n_params + 1)
+        if abrupt_start_gain(scores) - gradual_start_gain(scores) < over_skew:
+            return None
+        found = _with_rule(self._learned, rule, lead, self._sample, self._family, self._settings)
+        return found if is_allowed(found.survival_set, self._sample.dim, self._most_faces) else None
+
+    def is_mended(self) -> bool:
+        check = FitCheck.comparing(self._rows, self._draws, [""] * self._sample.dim)
+        return check.pvalue > MENDED and _leads(self._learned)
 
     def _weigh(self, rule: PlainRule) -> tuple[float, Floats]:
         """Its lead on the normal scores of the rows' heights among the draws', and those scores."""
@@ -167,7 +156,7 @@ def _with_rule(
     alone = settle_rounded_edges(alone, sample, family, settings)
     if isinstance(old.survival_set, Everything):
         return alone
-    still_lacking = _Look(alone, sample, family, settings).lacking_outside(old.survival_set)
+    still_lacking = _Comparison(alone, sample, family, settings).lacking_outside(old.survival_set)
     if only_approximates(still_lacking, old.n_params):
         return alone
     joined = LearnedSet(

@@ -19,13 +19,6 @@ from untruncate.sample import Moments, transformed
 from untruncate.sets import Box, Halfspace, PolynomialSet, Set
 from untruncate.sets.log_scale import OnLogScale
 
-#: In log likelihood, past a rule's cost: chance gains as much once in a thousand.
-CLEAR = 7.0
-#: Once one rule is proven, a needless further one costs little.
-FURTHER = 3.0
-MOST_RULES = 3
-#: The p-value that the fit in a mended set must reach, since carving can hide another misfit.
-MENDED = 0.01
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
 #: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
 _GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 2000, 100

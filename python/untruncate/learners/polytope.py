@@ -16,5 +16,9 @@ class PolytopeLearner(GateLearner):
     def __post_init__(self) -> None:
         whole_number("max_faces", self.max_faces, minimum=1)
 
+    @property
+    def most_faces(self) -> int:
+        return self.max_faces
+
     def shapes(self, dim: int) -> Shapes:
         return Shapes(max_degree=1, max_gates=self.max_faces, unions=False)

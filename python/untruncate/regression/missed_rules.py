@@ -1,26 +1,17 @@
 """A second look at a regression's learned set, for the plain rules that its searches miss."""
 
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
-from untruncate.goodness import MISFIT_LEVEL
-from untruncate.learners import AutoLearner, HalfspaceLearner, Learner, PolytopeLearner
-from untruncate.learners.faces import both, finite_faces
-from untruncate.learners.plain_rules import (
-    CLEAR,
-    FURTHER,
-    MENDED,
-    MOST_RULES,
-    PlainRule,
-    RuleScan,
-    is_worth_a_look,
-    only_approximates,
-)
+from untruncate.learners import AutoLearner, Learner
+from untruncate.learners.faces import both, is_allowed
+from untruncate.learners.plain_rules import RuleScan, is_worth_a_look, only_approximates
+from untruncate.learners.second_look import MENDED, mend
 from untruncate.learners.skew import gradual_start_gain
 from untruncate.regression.edge_evidence import unrounded
 from untruncate.regression.likelihood import Rows
@@ -43,66 +34,62 @@ _DRAWS, _MOST_COPIES, _TRIES = 12_000, 8, 20
 def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: Options) -> Outcome:
     """`outcome`, or the fit to `data` in a set that accounts for what it leaves empty."""
     dim, seed = len(data.terms.columns), options.settings.seed
-    flat = isinstance(learner, HalfspaceLearner | PolytopeLearner)
-    if not (flat or isinstance(learner, AutoLearner)) or outcome.cautions:
+    if not (learner.most_faces or isinstance(learner, AutoLearner)) or outcome.cautions:
         return outcome
     if options.covariates == "gaussian" or not is_worth_a_look(len(data.rows), dim, gaussian=False):
         return outcome
     enough = not is_worth_a_look(len(data.rows), dim, gaussian=True)
     if enough and outcome.check(seed, most=len(data.rows)).pvalue > WORTH_SEARCHING:
         return outcome
-    best, first_lead = outcome, 0.0
-    # A rule shows in which rows exist, not in their survey weights.
-    plain = replace(data, rows=replace(data.rows, weights=None)) if data.survey else data
-    look = _Look(plain, replace(options, cov_type="model"))
-    with suppress(EstimationError, ValueError):
-        for _ in range(MOST_RULES + 1):
-            needed = FURTHER if first_lead else CLEAR
-            lead, rule = look.strongest(best, needed, flat=flat)
-            if rule is None or lead < needed:
-                if best is outcome or best.check(seed).pvalue > MENDED:
-                    return best
-                break
-            first_lead = first_lead or lead
-            within, size = look.with_rule(best, rule)
-            if isinstance(learner, HalfspaceLearner) and len(finite_faces(within, dim)[1]) > 1:
-                break
-            if not flat and not best.n_params and not look.beats_skew(best, lead):
-                break
-            best = _fitted_in(within, size, data, options)
-    return replace(outcome, declined_lead=first_lead * (first_lead > -np.log(MISFIT_LEVEL)))
+    try:
+        best, lead = mend(outcome, lambda own: _Look(own, data, options, learner.most_faces))
+    except ValueError:
+        return outcome  # The rows inside some rule cannot identify the slopes.
+    return replace(best, declined_lead=lead) if lead else best
 
 
 class _Look:
-    def __init__(self, data: Data, options: Options) -> None:
-        self._data, self._options, self._columns = data, options, data.joined()
-        self._rng = np.random.default_rng(options.settings.seed)
+    def __init__(
+        self, outcome: Outcome, data: Data, options: Options, most_faces: int | None
+    ) -> None:
+        self._outcome, self._most_faces = outcome, most_faces
+        self._refit = partial(_fitted_in, data=data, options=options)
+        # A rule shows in which rows exist, not in their survey weights.
+        self._data = replace(data, rows=replace(data.rows, weights=None)) if data.survey else data
+        self._options, self._columns = replace(options, cov_type="model"), data.joined()
+        self._rng = np.random.default_rng(options.settings.seed + outcome.n_params)
 
-    def strongest(
-        self, outcome: Outcome, needed: float, *, flat: bool
-    ) -> tuple[float, PlainRule | None]:
-        """The rule that gains most past its cost, by the likelihood itself."""
-        old, dim = outcome.survival_set, self._columns.shape[1]
-        survivors, draws = self._columns[old.contains(self._columns)], self._draws(outcome)
+    def strongest_lead(self, needed: float) -> float:
+        """By the likelihood itself."""
+        outcome, dim = self._outcome, self._columns.shape[1]
+        old, draws = outcome.survival_set, self._draws(outcome)
+        survivors = self._columns[old.contains(self._columns)]
         scan = RuleScan(survivors, draws, len(outcome.data.rows) / len(draws), np.arange(dim))
-        if not (rules := scan.hopeful(needed, flat=flat, logs=False)):
-            return 0.0, None
-        base = self._loglik(old)
-        leads = [self._loglik(both(old, rule.as_set(), dim)) - base - rule.cost for rule in rules]
-        return max(leads), rules[np.argmax(leads)]
+        if not (rules := scan.hopeful(needed, flat=self._most_faces is not None, logs=False)):
+            return 0.0
+        logliks = [self._loglik(both(old, rule.as_set(), dim)) for rule in rules]
+        best = int(np.argmax([own - rule.cost for own, rule in zip(logliks, rules, strict=True)]))
+        self._rule, self._joined_loglik = rules[best], logliks[best]
+        self._lead = logliks[best] - self._loglik(old) - rules[best].cost
+        return self._lead
 
-    def with_rule(self, outcome: Outcome, rule: PlainRule) -> tuple[Set, int]:
-        """The set and its count of numbers."""
-        joined = both(outcome.survival_set, rule.as_set(), self._columns.shape[1])
-        if only_approximates(self._loglik(joined) - self._loglik(rule.as_set()), outcome.n_params):
-            return rule.as_set(), rule.n_params
-        return joined, outcome.n_params + rule.n_params
+    def with_strongest(self) -> Outcome | None:
+        old, dim = self._outcome, self._columns.shape[1]
+        if self._most_faces is None and not old.n_params and self._lead <= self._gain_of_skew():
+            return None
+        within, size = self._rule.as_set(), self._rule.n_params
+        if not only_approximates(self._joined_loglik - self._loglik(within), old.n_params):
+            within, size = both(old.survival_set, within, dim), old.n_params + size
+        return self._refit(within, size) if is_allowed(within, dim, self._most_faces) else None
 
-    def beats_skew(self, uncut: Outcome, gain: float) -> bool:
+    def is_mended(self) -> bool:
+        return self._outcome.check(self._options.settings.seed).pvalue > MENDED
+
+    def _gain_of_skew(self) -> float:
         rows = unrounded(self._data.rows)
-        residuals = rows.response - rows.fitted(uncut.solution.model(rows))
+        residuals = rows.response - rows.fitted(self._outcome.solution.model(rows))
         of_logs = gain_on_log_scale(self._data.rows, self._data.terms.names)
-        return gain > max(of_logs, *(gradual_start_gain(side * residuals) for side in (1, -1)))
+        return max(of_logs, *(gradual_start_gain(side * residuals) for side in (1, -1)))
 
     def _draws(self, outcome: Outcome) -> Floats:
         """Copies of the fitted rows with new responses. One that seldom passes keeps its own."""
