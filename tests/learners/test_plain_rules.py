@@ -12,6 +12,8 @@ from untruncate.learners.plain_rules import RuleScan
 RULES = {
     "product": lambda z: z[:, 1] * z[:, 4] > -0.2,
     "disc": lambda z: z[:, 1] ** 2 + z[:, 4] ** 2 < 2.2,
+    "disc off centre": lambda z: (z[:, 1] - 0.6) ** 2 + z[:, 4] ** 2 < 2,
+    "parabola": lambda z: z[:, 1] > 0.5 * z[:, 4] ** 2 - 0.8,
     "either": lambda z: (z[:, 1] > 0.3) | (z[:, 4] < -0.4),
     "any of three": lambda z: (z[:, [1, 4, 6]] > 0.4).any(axis=1),
     "slab": lambda z: abs(z[:, 1] - 0.6 * z[:, 4] - 0.3) < 1.2,
@@ -64,6 +66,34 @@ def test_regress_finds_a_rule_on_the_response_or_one_covariate():
     reg = ut.regress(kept[:, 7], kept[:, :7])
     assert np.abs((reg.params - [1, *[0.25] * 7, 1]) / reg.stderr).max() < FAR
     assert disagreement(reg.survival_set, either, table) < 0.03
+
+
+@pytest.mark.parametrize("n", [1000, 6000])
+def test_regress_finds_a_disc_that_flat_edges_would_approximate(n):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (6 * n, 2))
+    table = np.column_stack([x, 0.5 + x @ [0.6, -0.3] + rng.normal(size=len(x))])
+
+    def disc(rows):
+        return (rows[:, 0] - 0.4) ** 2 + (rows[:, 2] - 0.5) ** 2 < 2.2
+
+    kept = table[disc(table)][:n]
+    reg = ut.regress(kept[:, 2], kept[:, :2])
+    assert np.abs((reg.params - [0.5, 0.6, -0.3, 1]) / reg.stderr).max() < FAR
+    # Where x can be recorded at all, an edge of five numbers is off by about ten rows' worth.
+    near = table[np.abs(table[:, 0] - 0.4) < 1.45]
+    assert disagreement(reg.survival_set, disc, near) < 30 / n
+
+
+def test_flat_covariates_inside_a_disc_are_not_taken_for_a_boundless_gaussian():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, 40_000)
+    y = 0.3 * x + rng.normal(size=len(x))
+    kept = x**2 + y**2 < 3
+    disc = ut.PolynomialSet({(0, 0): 3, (2, 0): -1, (0, 2): -1})
+    reg = ut.regress(y[kept], x[kept], within=disc)
+    assert reg.likelihood == "conditional"
+    assert np.abs((reg.params - [0, 0.3, 1]) / reg.stderr).max() < FAR
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,6 +1,7 @@
 """Rules that take few numbers to state, and the rows that each would account for.
 
-They are limits on a total, on a weighted sum or a product of two columns, and on any of a few.
+They are limits on a total, on a weighted sum, product or quadratic of two columns, and on any of a
+few.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,12 +15,13 @@ import numpy as np
 
 from untruncate._arrays import Floats, Ints
 from untruncate._native import core
+from untruncate.learners import conics
 from untruncate.learners.faces import both
 from untruncate.sample import Moments, transformed
 from untruncate.sets import Box, Halfspace, PolynomialSet, Set
 from untruncate.sets.log_scale import OnLogScale
 
-_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
+_FEWEST_ROWS, MOST_ROWS, _MOST_COLUMNS = 100, 20_000, 50
 #: With more rows than these, a Gaussian's moments point to the columns of any rule that matters.
 _GAUSSIAN_ROWS, _GAUSSIAN_ROWS_PER_COLUMN = 2000, 100
 _BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4, 200, 3
@@ -27,6 +29,8 @@ _BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4
 _FACE_COST = 2.0
 #: A rule must lack this many times more than a face on one of its columns, which was judged before.
 _PAST_A_FACE = 1.3
+#: A quadratic is sought on so many pairs, where a plainer rule lacks so much past the pair's cost.
+_CONIC_PAIRS, _HINT = 2, 6.0
 _SUMS_AND_GAPS = np.array([[1.0, 1, -1, -1], [1, -1, 1, -1]])
 _EITHER_WAY = np.array([[1.0, -1]])
 
@@ -46,7 +50,7 @@ class PlainRule:
 
 
 def is_worth_a_look(n: int, dim: int, *, gaussian: bool) -> bool:
-    most = _GAUSSIAN_ROWS + _GAUSSIAN_ROWS_PER_COLUMN * dim if gaussian else _MOST_ROWS
+    most = _GAUSSIAN_ROWS + _GAUSSIAN_ROWS_PER_COLUMN * dim if gaussian else MOST_ROWS
     return _FEWEST_ROWS <= n <= most and 1 < dim <= _MOST_COLUMNS
 
 
@@ -83,6 +87,34 @@ class _Terms:
         return PolynomialSet(np.append(weights, -level), exponents, projection=chosen)
 
 
+@dataclass(frozen=True)
+class _Conic(_Terms):
+    """The monomials of two columns up to degree 2, about the rows' own centre."""
+
+    centre: Floats
+    scale: Floats
+
+    def of(self, points: Floats) -> Floats:
+        return conics.monomials((points[:, self.columns] - self.centre) / self.scale)
+
+    def at_least(self, weights: Floats, level: float, dim: int) -> Set:
+        chosen = np.eye(dim)[self.columns]
+        return PolynomialSet(
+            np.append(weights, -level),
+            np.vstack([conics.POWERS, [0, 0]]),
+            projection=chosen / self.scale[:, None],
+            center=self.centre @ chosen,
+        )
+
+
+def _hinted_pairs(rules: list[PlainRule], least: float) -> list[Ints]:
+    """Those in which a plainer rule finds more than `least` lacking, the best first."""
+    hints = [rule for rule in rules if len(rule.columns) == 2 and rule.lacking > least]
+    hints.sort(key=lambda rule: rule.cost - rule.lacking)
+    pairs = dict.fromkeys(tuple(rule.columns.tolist()) for rule in hints)
+    return [np.array(pair) for pair in pairs][:_CONIC_PAIRS]
+
+
 class RuleScan:
     """Compares rows with draws from a fit, each of which stands for `draw_weight` rows."""
 
@@ -97,9 +129,12 @@ class RuleScan:
         faces = np.zeros(self._dim)
         for j in self._columns:
             faces[j] = self._sides(self._rows[:, [j]], self._draws[:, [j]], _EITHER_WAY)[1]
+        rules = list(self._rules(flat, ["values", *["logs"] * logs, *["squares"] * (not flat)]))
+        if not flat:
+            rules += map(self._conic, _hinted_pairs(rules, self._pair_cost + _HINT))
         rules = [
             rule
-            for rule in self._rules(flat, ["values", *["logs"] * logs, *["squares"] * (not flat)])
+            for rule in rules
             # A refit gains up to three times what is lacking.
             if rule.lacking
             > max((rule.cost + needed) / 3, _PAST_A_FACE * faces[rule.columns].max())
@@ -155,11 +190,7 @@ class RuleScan:
 
     def _round(self, terms: _Terms, zooms: int) -> tuple[Floats, float]:
         """The weights of a pair that lack most, as a column, and the rows that they lack."""
-        seen, drawn = terms.of(self._rows), terms.of(self._draws)
-        moments = Moments.of(seen)
-        cov = moments.cov
-        whitener = np.linalg.inv(np.linalg.cholesky(cov + np.diag(1e-9 * cov.diagonal() + 1e-300)))
-        seen, drawn = (transformed(own, moments.mean, whitener.T) for own in (seen, drawn))
+        seen, drawn, whitener = self._whitened(terms)
         angles = (gap := 2 * np.pi / _ANGLES) * np.arange(_ANGLES)
         for _ in range(1 + zooms):
             normals = np.array([np.cos(angles), np.sin(angles)])
@@ -182,6 +213,23 @@ class RuleScan:
                 n_params=3,
                 cost=cost + _FACE_COST,
             )
+
+    def _conic(self, pair: Ints) -> PlainRule:
+        terms = _Conic("quadratic", pair, self._rows[:, pair].mean(axis=0), self._spread[pair])
+        seen, drawn, whitener = self._whitened(terms)
+        start = np.linalg.solve(whitener.T, conics.own_ellipse(terms.of(self._rows)))
+        normals = conics.conics_to_try(seen, drawn, self._draw_weight, start)
+        weights = whitener.T @ normals[:, [self._sides(seen, drawn, normals)[0]]]
+        return self._fixed(terms, weights, self._pair_cost + len(start) * _FACE_COST, len(start))
+
+    def _whitened(self, terms: _Terms) -> tuple[Floats, Floats, Floats]:
+        """The terms of the rows and of the draws, and the matrix that made those of the rows white."""
+        seen, drawn = terms.of(self._rows), terms.of(self._draws)
+        moments = Moments.of(seen)
+        cov = moments.cov
+        whitener = np.linalg.inv(np.linalg.cholesky(cov + np.diag(1e-9 * cov.diagonal() + 1e-300)))
+        seen, drawn = (transformed(own, moments.mean, whitener.T) for own in (seen, drawn))
+        return seen, drawn, whitener
 
     def _boxes(self) -> Iterator[PlainRule]:
         columns = self._columns

@@ -23,6 +23,8 @@ _MOST_COVARIATES = 60
 _FEWEST_VALUES = 8
 #: The conditional likelihood loses little, so doubt well short of a misfit is enough to prefer it.
 _DOUBT = 0.01
+#: A variance with this relative error is within two errors of being infinite.
+_VAGUE = 0.5
 
 
 def obstacle(data: Data) -> str | None:
@@ -53,7 +55,10 @@ def fit_jointly(data: Data, rule: Set | Learner, settings: Settings) -> Fit:
 
 
 def looks_gaussian(joint: Fit) -> bool:
-    return joint.check is not None and joint.check.pvalue > _DOUBT
+    """Flat covariates inside a closed edge pass for a Gaussian of boundless variance."""
+    i, j = np.triu_indices(dim := joint.law.dim)
+    bounded = (joint._stderr[dim:][i == j] < _VAGUE * joint.cov.diagonal()).all()
+    return bool(bounded) and joint.check is not None and joint.check.pvalue > _DOUBT
 
 
 def read_off(joint: Fit, conditional: Solution, data: Data) -> Solution:

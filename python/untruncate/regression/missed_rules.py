@@ -9,12 +9,12 @@ from untruncate._arrays import Floats
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.learners import AutoLearner, Learner
-from untruncate.learners.faces import both, is_allowed
-from untruncate.learners.plain_rules import RuleScan, is_worth_a_look, only_approximates
+from untruncate.learners.faces import both, finite_faces, is_allowed
+from untruncate.learners.plain_rules import MOST_ROWS, RuleScan, is_worth_a_look, only_approximates
 from untruncate.learners.second_look import MENDED, mend
 from untruncate.learners.skew import gradual_start_gain
 from untruncate.regression.edge_evidence import unrounded
-from untruncate.regression.likelihood import Rows
+from untruncate.regression.likelihood import Rows, spread_rows
 from untruncate.regression.limits import between
 from untruncate.regression.log_scale import gain_on_log_scale
 from untruncate.regression.routes import (
@@ -29,23 +29,31 @@ from untruncate.regression.screening import Data
 from untruncate.sets import Set
 
 _DRAWS, _MOST_COPIES, _TRIES = 12_000, 8, 20
+_SCANNED_ROWS = 100_000
 
 
 def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: Options) -> Outcome:
     """`outcome`, or the fit to `data` in a set that accounts for what it leaves empty."""
-    dim, seed = len(data.terms.columns), options.settings.seed
     if not (learner.most_faces or isinstance(learner, AutoLearner)) or outcome.cautions:
         return outcome
-    if options.covariates == "gaussian" or not is_worth_a_look(len(data.rows), dim, gaussian=False):
-        return outcome
-    enough = not is_worth_a_look(len(data.rows), dim, gaussian=True)
-    if enough and outcome.check(seed, most=len(data.rows)).pvalue > WORTH_SEARCHING:
+    if options.covariates == "gaussian" or not _needs_a_look(outcome, data, options.settings.seed):
         return outcome
     try:
         best, lead = mend(outcome, lambda own: _Look(own, data, options, learner.most_faces))
     except ValueError:
         return outcome  # The rows inside some rule cannot identify the slopes.
     return replace(best, declined_lead=lead) if lead else best
+
+
+def _needs_a_look(outcome: Outcome, data: Data, seed: int) -> bool:
+    n, dim = len(data.rows), len(data.terms.columns)
+    # Several edges can follow a closed curve well enough to pass the check, and still leave a bias.
+    compound = outcome.n_params > dim
+    if not is_worth_a_look(min(n, MOST_ROWS) if compound else n, dim, gaussian=False):
+        return False
+    few = is_worth_a_look(n, dim, gaussian=True)
+    several = compound or len(finite_faces(outcome.survival_set, dim)[1]) > 1
+    return few or several or outcome.check(seed, most=n).pvalue <= WORTH_SEARCHING
 
 
 class _Look:
@@ -62,9 +70,11 @@ class _Look:
     def strongest_lead(self, needed: float) -> float:
         """By the likelihood itself."""
         outcome, dim = self._outcome, self._columns.shape[1]
-        old, draws = outcome.survival_set, self._draws(outcome)
-        survivors = self._columns[old.contains(self._columns)]
-        scan = RuleScan(survivors, draws, len(outcome.data.rows) / len(draws), np.arange(dim))
+        old, fitted = outcome.survival_set, outcome.data.rows.thinned(_SCANNED_ROWS)
+        survivors, draws = self._columns[old.contains(self._columns)], self._draws(fitted)
+        share = len(fitted) / len(outcome.data.rows)
+        survivors = survivors[spread_rows(len(survivors), round(share * len(survivors)))]
+        scan = RuleScan(survivors, draws, len(fitted) / len(draws), np.arange(dim))
         if not (rules := scan.hopeful(needed, flat=self._most_faces is not None, logs=False)):
             return 0.0
         logliks = [self._loglik(both(old, rule.as_set(), dim)) for rule in rules]
@@ -91,13 +101,12 @@ class _Look:
         of_logs = gain_on_log_scale(self._data.rows, self._data.terms.names)
         return max(of_logs, *(gradual_start_gain(side * residuals) for side in (1, -1)))
 
-    def _draws(self, outcome: Outcome) -> Floats:
+    def _draws(self, rows: Rows) -> Floats:
         """Copies of the fitted rows with new responses. One that seldom passes keeps its own."""
-        rows = outcome.data.rows
         rows = rows.take(
             np.tile(np.arange(len(rows)), np.clip(_DRAWS // len(rows), 1, _MOST_COPIES))
         )
-        model = outcome.solution.model(rows)
+        model = self._outcome.solution.model(rows)
         means, response, waiting = rows.fitted(model), rows.response.copy(), np.arange(len(rows))
         for _ in range(_TRIES):
             drawn = means[waiting] + model.sigma * self._rng.standard_normal(len(waiting))
