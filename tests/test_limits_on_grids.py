@@ -153,4 +153,7 @@ def test_a_slightly_censored_response_on_a_coarse_grid(step, share):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 50_000)
     y = 1 + 0.5 * x + rng.normal(size=len(x))
-    assert_near(ut.regress(rounded(np.minimum(y, np.quantile(y, 1 - share)), step), x), [1, 0.5, 1])
+    reg = ut.regress(rounded(np.minimum(y, np.quantile(y, 1 - share)), step), x)
+    assert_near(reg, [1, 0.5, 1])
+    assert "censoring" in " ".join(reg.notes) or share < 0.05
+    assert ut.Regression.from_dict(reg.to_dict()).conf_int().equals(reg.conf_int())

@@ -8,6 +8,7 @@ from scipy import integrate, optimize, stats
 
 import untruncate as ut
 from untruncate.learners.blurred_start import starts_at_an_edge
+from untruncate.learners.layer_counts import _apart
 from untruncate.learners.partial_layers import FIRST, judge_layer
 from untruncate.regression.intervals import profile_bounds
 from untruncate.regression.solution import Solution
@@ -281,3 +282,9 @@ def test_a_regressions_bounds_allow_for_a_bias_on_its_side_alone(side):
     biased = extremes(likely * move, cov + np.outer(move, move) * stderr**2)
     # The spacing of the angles leaves about 1e-6.
     assert found == pytest.approx(np.where(np.outer(move, [-1, 1]) > 0, biased, plain), abs=1e-4)
+
+
+def test_a_layer_that_is_thin_at_both_ends_is_not_taken_for_full():
+    draws = np.random.default_rng(0).normal(size=(4000, 2)) * [1, 0]
+    assert _apart(draws[np.abs(draws[:, 0]) < 1.2][:500], draws[2000:], np.zeros(2))
+    assert not _apart(draws[:500], draws[2000:], np.zeros(2))

@@ -31,7 +31,7 @@ class Count(NamedTuple):
     #: The share of its rows that it lacks.
     shortfall: float
     stderr: float
-    #: Whether it is fuller at one end, as when the face is askew.
+    #: Whether it is fuller at one end or in the middle: the edge is askew or curved.
     lopsided: bool
 
 
@@ -154,12 +154,14 @@ def _powers(heights: Floats) -> Floats:
 
 
 def _apart(rows: Floats, draws: Floats, allowed: Floats) -> bool:
-    """Whether some column's means differ by more than chance and the `allowed` gap."""
+    """Whether some column's means or spreads differ by more than chance and the `allowed` gap."""
     dim = rows.shape[1]
     if dim == 1 or min(len(rows), len(draws)) < 5 * dim:
         return False
+    least, centre, allowed = 1e-9 * np.abs(draws[0]), draws.mean(axis=0), np.tile(allowed, 2)
+    rows, draws = (np.hstack([own, np.abs(own - centre)]) for own in (rows, draws))
     spread = draws.std(axis=0)
-    varies = spread > 1e-9 * np.abs(draws[0])
+    varies = spread > np.tile(least, 2)
     gaps = (np.abs(rows.mean(axis=0) - draws.mean(axis=0)) - allowed)[varies] / spread[varies]
     chance = (3.5 + np.log(dim) / 2) * np.sqrt(1 / len(rows) + 1 / len(draws))
     return bool((gaps > max(chance, _LOPSIDED)).any())

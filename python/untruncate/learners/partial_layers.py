@@ -29,6 +29,10 @@ _WARY = 0.85
 _TYPICAL_SHORTFALL = 0.4
 #: Between two edges, so few cells look Gaussian whether or not the outer ones are full.
 _FEW_CELLS = 5
+OVERFULL = (
+    "The cells along the edge hold more rows than the fit expects, as under censoring, when values "
+    "beyond a limit are replaced by it. The fit leaves those cells out."
+)
 
 
 class Doubt(NamedTuple):

@@ -29,8 +29,8 @@ _BINS, _STARTS, _ANGLES, _ZOOMS, _PAIRS, _MOST_PAIRS, _HOPEFUL = 32, 6, 32, 2, 4
 _FACE_COST = 2.0
 #: A rule must lack this many times more than a face on one of its columns, which was judged before.
 _PAST_A_FACE = 1.3
-#: A quadratic is sought on so many pairs, where a plainer rule lacks so much past the pair's cost.
-_CONIC_PAIRS, _HINT = 2, 6.0
+#: A quadratic is sought on so many pairs, where a plainer rule lacks so much past its cost.
+_CONIC_PAIRS, _HINT = 2, 1.5
 _SUMS_AND_GAPS = np.array([[1.0, 1, -1, -1], [1, -1, 1, -1]])
 _EITHER_WAY = np.array([[1.0, -1]])
 
@@ -107,9 +107,9 @@ class _Conic(_Terms):
         )
 
 
-def _hinted_pairs(rules: list[PlainRule], least: float) -> list[Ints]:
-    """Those in which a plainer rule finds more than `least` lacking, the best first."""
-    hints = [rule for rule in rules if len(rule.columns) == 2 and rule.lacking > least]
+def _hinted_pairs(rules: list[PlainRule]) -> list[Ints]:
+    """Those in which a plainer rule finds more lacking than chance would, the best first."""
+    hints = [rule for rule in rules if len(rule.columns) == 2 and rule.lacking > rule.cost + _HINT]
     hints.sort(key=lambda rule: rule.cost - rule.lacking)
     pairs = dict.fromkeys(tuple(rule.columns.tolist()) for rule in hints)
     return [np.array(pair) for pair in pairs][:_CONIC_PAIRS]
@@ -131,7 +131,7 @@ class RuleScan:
             faces[j] = self._sides(self._rows[:, [j]], self._draws[:, [j]], _EITHER_WAY)[1]
         rules = list(self._rules(flat, ["values", *["logs"] * logs, *["squares"] * (not flat)]))
         if not flat:
-            rules += map(self._conic, _hinted_pairs(rules, self._pair_cost + _HINT))
+            rules += map(self._conic, _hinted_pairs(rules))
         rules = [
             rule
             for rule in rules
@@ -217,13 +217,15 @@ class RuleScan:
     def _conic(self, pair: Ints) -> PlainRule:
         terms = _Conic("quadratic", pair, self._rows[:, pair].mean(axis=0), self._spread[pair])
         seen, drawn, whitener = self._whitened(terms)
-        start = np.linalg.solve(whitener.T, conics.own_ellipse(terms.of(self._rows)))
+        start = np.linalg.solve(whitener.T, conics.own_ellipse(terms.of(self._rows))).astype(
+            np.float64
+        )
         normals = conics.conics_to_try(seen, drawn, self._draw_weight, start)
         weights = whitener.T @ normals[:, [self._sides(seen, drawn, normals)[0]]]
         return self._fixed(terms, weights, self._pair_cost + len(start) * _FACE_COST, len(start))
 
     def _whitened(self, terms: _Terms) -> tuple[Floats, Floats, Floats]:
-        """The terms of the rows and of the draws, and the matrix that made those of the rows white."""
+        """The terms of the rows and of the draws, whitened by those of the rows, and that matrix."""
         seen, drawn = terms.of(self._rows), terms.of(self._draws)
         moments = Moments.of(seen)
         cov = moments.cov

@@ -15,6 +15,7 @@ from untruncate.learners.partial_layers import (
     BEYOND_DOUBT,
     FIRST,
     NEXT,
+    OVERFULL,
     is_heaped,
     judge_layer,
     surplus_doubt,
@@ -27,10 +28,6 @@ _MOST_ROUNDS = 6
 #: In standard deviations of the rows. They then span about four cells.
 _WIDEST_STEP = 1.2
 _FEWEST_CELLS = 5
-_OVERFULL = (
-    "The cells along the edge hold more rows than the fit expects, as under censoring, when values "
-    "beyond a limit are replaced by it. The fit leaves those cells out."
-)
 THINNED = (
     "The cells along the edge are only partly filled, as when a rule is applied before rounding. "
     "The rule shown takes them in, and the fit leaves them out."
@@ -67,7 +64,7 @@ class JudgedLayers(NamedTuple):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (_OVERFULL if self.heaped.any() else THINNED,) * bool(self.gone.any())
+        return (OVERFULL if self.heaped.any() else THINNED,) * bool(self.gone.any())
 
 
 def judge_layers(

@@ -138,7 +138,7 @@ def regress(
         resolution=rows.step,
         check=judgement.check,
         notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
-        + (*map(str, piles), *outcome.cautions),
+        + (*map(str, piles), *outcome.cautions, *outcome.notes),
         _origin=float(rows.response[0]),
         _by_row=by_row or None,
         _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),

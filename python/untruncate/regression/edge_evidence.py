@@ -23,7 +23,7 @@ from untruncate.regression.likelihood import (
 )
 from untruncate.regression.rounded_limits import (
     LAYER,
-    DoubtfulEdge,
+    FirstLayer,
     chances_within,
     first_layer,
     loglik_if_cut_first,
@@ -133,20 +133,20 @@ def _stops_at(edge: Edge, others: Sequence[Edge], rows: Rows, model: Model, ramp
     return bool(near - edge.n_params >= 0.9 * expected - 2.5 * np.sqrt(expected))
 
 
-def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools, list[DoubtfulEdge]]:
-    """The edges to fit within, the rows to fit, and the edges whose first layer is in doubt.
+def working_rows(trial: Trial, rows: Rows) -> tuple[tuple[Edge, ...], Bools, list[FirstLayer]]:
+    """The edges to fit within, the rows to fit, and on a grid the verdict on each first layer.
 
     The rows that an edge rests on are left out: given those, the others are an ordinary sample
-    within it. On a grid, the outer cells are left out if a cut before rounding has thinned them.
+    within it. On a grid, the outer cells are left out if they are clearly too thin or too full.
     """
-    edges, kept, doubts = list(trial.edges), inside(trial.edges, rows), []
+    edges, kept, layers = list(trial.edges), inside(trial.edges, rows), []
     survivors = rows.take(kept) if rows.step else rows
     for number, edge in enumerate(trial.edges):
         depth = np.where(kept, edge.depth(rows), np.inf)
         if not rows.step:
             kept[np.argpartition(depth, edge.n_params)[: edge.n_params]] = False
-        elif (layer := first_layer(trial.edges, number, survivors, trial.model)).left_out:
+            continue
+        layers.append(first_layer(trial.edges, number, survivors, trial.model))
+        if layers[-1].left_out:
             edges[number], kept = edge.moved(LAYER * rows.step), kept & (depth >= LAYER * rows.step)
-        else:
-            doubts += layer.doubts
-    return tuple(edges), kept, doubts
+    return tuple(edges), kept, layers

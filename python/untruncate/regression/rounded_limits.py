@@ -44,6 +44,7 @@ class DoubtfulEdge(NamedTuple):
 class FirstLayer(NamedTuple):
     left_out: bool
     doubts: list[DoubtfulEdge]
+    heaped: bool = False
 
 
 def chances_within(
@@ -82,7 +83,8 @@ def first_layer(edges: Sequence[Edge], number: int, rows: Rows, model: Model) ->
     thinned, doubt = judge_layer(*count, FIRST)
     doubts = [DoubtfulEdge(edges[number], doubt, 1)]
     if edges[number].degree == 0 and (surplus := surplus_doubt(*count)):
-        return FirstLayer(is_heaped(*count), [*doubts, DoubtfulEdge(edges[number], surplus, -1)])
+        doubts.append(DoubtfulEdge(edges[number], surplus, -1))
+        return FirstLayer(heaped := is_heaped(*count), doubts, heaped)
     return FirstLayer(thinned, doubts)
 
 

@@ -18,7 +18,7 @@ from untruncate.learners import (
     PolynomialLearner,
     PolytopeLearner,
 )
-from untruncate.learners.partial_layers import too_few_cells
+from untruncate.learners.partial_layers import OVERFULL, too_few_cells
 from untruncate.regression import joint
 from untruncate.regression.check import check_regression
 from untruncate.regression.edge_evidence import working_rows
@@ -74,6 +74,7 @@ class Outcome:
     strays: Ints
     #: About edges that the rounding leaves in too much doubt.
     cautions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     #: How many numbers describe a learned set, and the gain of a rule that was not believed.
     n_params: int = 0
     declined_lead: float = 0.0
@@ -170,7 +171,7 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
         counts = np.ceil(rows.weights * min(1.0, 1e6 / rows.weights.sum())).astype(np.intp)
         plain = replace(plain, rows=plain.rows.take(np.repeat(np.arange(len(rows)), counts)))
     trial = learn_edges(plain.rows, fit_rows(plain.rows, data.terms.names)[0], **shape)
-    edges, kept, doubts = working_rows(trial, plain.rows)
+    edges, kept, layers = working_rows(trial, plain.rows)
     if len(kept) != len(rows):
         kept = inside(edges, rows)
     used = data.take(kept)
@@ -180,7 +181,8 @@ def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     )
     outcome = _sharpened(outcome, edges_as_set(edges, rows), options)
     outcome = with_learned_edge(outcome, data, inside(found, rows), sum(e.n_params for e in edges))
-    if not doubts:
+    outcome = replace(outcome, notes=(OVERFULL,) * any(layer.heaped for layer in layers))
+    if not (doubts := [doubt for own in layers if not own.left_out for doubt in own.doubts]):
         return outcome
     fitted = outcome.data.rows
     cells = np.median(np.ravel(fitted.upper - fitted.lower)) / rows.step
