@@ -16,13 +16,13 @@ from untruncate.learners.base import LearnedSet, with_winner
 from untruncate.learners.blurred_start import FAVOUR, starts_at_an_edge
 from untruncate.learners.cell_contest import CellContest, Faces
 from untruncate.learners.face_search import FaceSearch
-from untruncate.learners.faces import finite_faces
+from untruncate.learners.faces import faces_of, finite_faces, with_faces
 from untruncate.learners.gates.model import describe_faces
 from untruncate.learners.gates.rows import tied_columns
 from untruncate.learners.rounded_edges import THINNED
 from untruncate.learners.scales import short_scales
 from untruncate.sample import Sample
-from untruncate.sets import Everything, Polytope, Set
+from untruncate.sets import Box, Everything, Polytope, Set
 from untruncate.sets.log_scale import OnLogScale
 
 _MOST_COLUMNS, _MOST_FACES, _ROWS_PER_COLUMN = 10, 4, 30
@@ -60,7 +60,7 @@ def with_blurred_faces(
         return learned
     if (contest := _contest(learned, sample, family, settings)) is None:
         return learned
-    search, used = FaceSearch(contest, settings.seed), contest.within(learned.fitted_in)
+    search, used = FaceSearch(contest, settings.seed), contest.within(_claimed(learned, sample))
     # A box's ramps are its outer cells, which were judged already.
     model = search.placed(normals, offsets) if isinstance(found, Polytope) else None
     if isinstance(found, OnLogScale):  # Flat faces look curved there, and take more numbers.
@@ -84,6 +84,16 @@ def with_blurred_faces(
         return replace(learned, suspect=learned.suspect or survival, cautions=(_UNPROVEN,))
     ranked = with_winner(learned.candidates, describe_faces(len(model)), max(lead, 0))
     return LearnedSet(survival, working, n_params, ranked, notes=(THINNED,))
+
+
+def _claimed(learned: LearnedSet, sample: Sample) -> Set:
+    """Where the cells should be full. A box that retreats past one layer hides its wrong shape."""
+    found, working = learned.survival_set, learned.fitted_in
+    if not (isinstance(found, Box) and isinstance(working, Box)):
+        return working
+    outer, inner = (faces_of(own, sample.dim)[1] for own in (found, working))
+    deepest = np.where(np.isfinite(outer), outer + np.tile(sample.grid.step, 2), inner)
+    return with_faces(found, np.minimum(inner, deepest))
 
 
 def _has_even_cells(sample: Sample, family: Family, *, sceptical: bool) -> bool:

@@ -225,7 +225,7 @@ class RuleScan:
         return self._fixed(terms, weights, self._pair_cost + len(start) * _FACE_COST, len(start))
 
     def _whitened(self, terms: _Terms) -> tuple[Floats, Floats, Floats]:
-        """The terms of the rows and of the draws, whitened by those of the rows, and that matrix."""
+        """The terms of the rows and of the draws, whitened like the rows, and the whitener."""
         seen, drawn = terms.of(self._rows), terms.of(self._draws)
         moments = Moments.of(seen)
         cov = moments.cov
