@@ -14,6 +14,7 @@ PYTHON = [
     "rounding selection",
     "sample",
     "screening",
+    "piles",
     "families",
     "truncated goodness",
     "learners",

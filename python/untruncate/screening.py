@@ -1,7 +1,6 @@
-"""From a user's table to a `Sample`: weights, missing values, wild codes, pile-ups, the grid."""
+"""From a user's table to a `Sample`: weights, missing values, wild codes, the grid."""
 
 import dataclasses
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,24 +35,6 @@ class Profile(NamedTuple):
     @staticmethod
     def of(rows: Floats, epsilon: float, fewest_values: int = FEWEST_VALUES) -> "Profile":
         return Profile(*core.profile_columns(rows, epsilon, fewest_values))
-
-
-@dataclass(frozen=True)
-class PileUp:
-    """Rows that were censored: set to a limit rather than dropped."""
-
-    column: str
-    #: None if each row is at a limit of its own.
-    value: float | None
-    rows: int
-
-    def __str__(self) -> str:
-        value = "their own limit" if self.value is None else f"{self.value:g}"
-        return (
-            f"{self.rows} rows pile up at {self.column} = {value}. That is censoring, not "
-            "truncation: values beyond the limit were replaced by it. The fit leaves these rows "
-            "out and treats the rest as truncated there; a Tobit model would use their count too."
-        )
 
 
 def read_weights(weights: Any, freq_weights: Any, count: int) -> tuple[Floats | None, bool]:
@@ -169,20 +150,6 @@ def plausible_box(sample: Sample, profile: Profile) -> Box:
     reached = np.abs([sample.moments.min, sample.moments.max] - profile.median)
     below, above = np.maximum(_WILD_GAP * reached, _WILD_DISTANCE * profile.spread)
     return Box(profile.median - below, profile.median + above)
-
-
-def pile_ups(sample: Sample, profile: Profile) -> tuple[Box | None, list[PileUp]]:
-    """The box that leaves censored rows out, and what it leaves out."""
-    limits = np.array([profile.low_pile, profile.high_pile])
-    if np.isnan(limits).all():
-        return None, []
-    piles = []
-    for side, j in np.argwhere(~np.isnan(limits)):
-        at_limit = sample.only(sample.values[:, j] == limits[side, j]).moments.weight
-        piles.append(PileUp(sample.names[j], float(limits[side, j]), round(at_limit)))
-    gap = np.maximum(sample.grid.step / 2, 1e-9 * profile.spread + 1e-14 * np.abs(profile.median))
-    lower, upper = limits[0] + gap, limits[1] - gap
-    return Box(np.nan_to_num(lower, nan=-np.inf), np.nan_to_num(upper, nan=np.inf)), piles
 
 
 def require_spread(moments: Moments, names: Names, *, full_cov: bool = True) -> None:

@@ -31,9 +31,10 @@ from untruncate.learners.rounded_edges import (
     with_coarseness_noted,
     with_few_cells_cautioned,
 )
+from untruncate.piles import pile_ups
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
-from untruncate.screening import Profile, pile_ups, read_sample
+from untruncate.screening import Profile, read_sample
 from untruncate.sets import Box, Everything, Polytope, Set
 from untruncate.solvers import resolve_solver
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate._native import core
+from untruncate.piles import PileUp
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.screening import Data
 from untruncate.rounding import past_empty_cells
-from untruncate.screening import PileUp, listed_rows, refuse_outside
+from untruncate.screening import listed_rows, refuse_outside
 from untruncate.sets import Box, Everything, Set
 
 Limits = tuple[Floats, Floats]

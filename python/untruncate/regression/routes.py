@@ -37,8 +37,8 @@ from untruncate.uncertainty import edge_inflation
 #: The shapes that the conditional likelihood can learn: the degree and number of flat edges.
 _EDGES: dict[type, dict[str, Any]] = {
     BoxLearner: {"degree": 0, "most": 2},
-    HalfspaceLearner: {"degree": 1},
-    PolytopeLearner: {"degree": 1},
+    HalfspaceLearner: {"degree": 1, "most": 1},
+    PolytopeLearner: {"degree": 1, "most": 8},
     PolynomialLearner: {"degree": 1, "most": 1},
     AutoLearner: {"degree": 1, "most": 4, "sceptical": True},
 }
@@ -118,7 +118,7 @@ def learned(data: Data, learner: Learner, options: Options) -> Outcome:
         return replace(in_limits(data, Everything(), options), cautions=(_FEW_LEVELS,))
     if shape is None or options.covariates == "gaussian":
         return _by_joint_search(data, learner, options)
-    shape = {"most": learner.most_faces} | shape
+    shape = shape | {"most": min(shape["most"], learner.most_faces or shape["most"])}
     if shape["degree"] and count > _MOST_SLOPES:
         raise ValueError(
             f"an edge can be learned over at most {_MOST_SLOPES} covariates, not {count}. Give "

@@ -8,11 +8,12 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._data import Table
 from untruncate.errors import EstimationError
+from untruncate.piles import PileUp, pile_ups
 from untruncate.regression.design import Design, Terms
 from untruncate.regression.likelihood import Rows, least_squares
 from untruncate.rounding import Grid, resolve_grid
 from untruncate.sample import Sample
-from untruncate.screening import FEWEST_VALUES, PileUp, Profile, pile_ups, read_sample, wild_rows
+from untruncate.screening import FEWEST_VALUES, Profile, read_sample, wild_rows
 from untruncate.sets import Box
 
 _MOST_TERMS = 2000

@@ -146,17 +146,19 @@ def _with_sharp_faces(
             )
 
     judge(faces, vouched=not family.replaceable)
-    if not sharp.any():
-        return None
-    if len(faces) > 1 and not (sharp & exact)[faces].all():
-        # A face in a thin tail has too few rows to prove itself. Beside one that has, it need only
-        # be as full as the fitted law predicts.
+    # A gate judges a tail by a Gaussian's, and so misses a cap on a longer one.
+    named_box = name == "box" and not family.replaceable
+    if (named_box or (sharp.any() and len(faces) > 1)) and not (sharp & exact)[faces].all():
+        # A face in a thin tail has too few rows to prove itself. Beside one that has, or in a named
+        # family, it need only be as full as the fitted law predicts.
         full = faces[
             _full_to_the_edge(sample, learned.survival_set, normals[faces], family, settings)
         ]
         sharp[full] = exact[full] = True
         if sample.grid and family.replaceable:
             judge(faces[~sharp[faces]], vouched=True)
+    if not sharp.any():
+        return None
     if sharp.sum() < len(faces):
         opened = with_faces(learned.survival_set, np.where(sharp, offsets, -np.inf))
         fewer = LearnedSet(opened, n_params=int(sharp.sum()))
