@@ -62,3 +62,65 @@ def test_a_cap_far_out_in_a_long_tail_is_a_cut(law, share, step):
     fit = ut.fit(rows[rows[:, 0] <= cap], family=type(law).__name__.lower())
     # Within half a step, or the gap in which the exact rows leave about five of their own.
     assert fit.survival_set.upper[0] == pytest.approx(cap, abs=0.05) and fit.misfit is None
+
+
+def assert_near(fit, truth):
+    assert fit.misfit is None and (np.abs(fit.params - truth) < 4 * fit.stderr).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"within": "box"}, {"lower": 1}])
+@pytest.mark.parametrize("top", [4, 6, 8])
+def test_top_coded_counts(top, options):
+    counts = np.minimum(np.random.default_rng(0).poisson(3, 100_000), top)
+    with pytest.warns(ut.CensoringWarning, match=f"= {top}"):
+        assert_near(ut.fit(counts[counts > 0], family="poisson", **options), [3])
+
+
+@pytest.mark.parametrize("rate", [0.3, 3, 40])
+def test_counts_that_were_cut_are_no_pile(rate):
+    counts = np.random.default_rng(0).poisson(rate, (100_000, 2))
+    top, totals = np.ceil(rate) + 1, counts.sum(axis=1)
+    for kept in (counts[:, 0] <= top, totals <= 2 * top, (totals > rate) & (counts[:, 0] <= top)):
+        sample, profile, _ = read_sample(as_table(counts[kept], "X"), resolution=None)
+        assert pile_ups(sample, profile, of_counts=True)[1] == []
+
+
+@pytest.mark.parametrize(("lowest", "step"), [(2.5, 0), (1.5, 0), (2.5, 0.1), (1.5, 0.5)])
+def test_rows_censored_at_limits_of_their_own(lowest, step):
+    x, y = PAIR.sample(100_000, rng=0).T
+    limits = lowest + np.arange(len(y)) % 3 / 2
+    coded = rounded(np.minimum(y, limits), step)
+    with pytest.warns(ut.CensoringWarning):
+        assert_near(ut.fit(coded, upper=limits), [0, 1.25])
+    with pytest.warns(ut.CensoringWarning):
+        assert_near(ut.regress(coded, x, upper=limits), [0, 0.5, 1])
+    kept = (y := rounded(y, step)) <= limits
+    assert "censoring" not in " ".join(ut.fit(y[kept], upper=limits[kept]).notes)
+    assert not ut.regress(y[kept], x[kept], upper=limits[kept]).notes
+
+
+def test_claims_above_their_own_deductibles_and_capped_at_one_limit():
+    claims = np.random.default_rng(0).lognormal(0, 1, 20_000)
+    deductibles = 0.25 * (1 + np.arange(len(claims)) % 4)
+    kept = claims > deductibles
+    with pytest.warns(ut.CensoringWarning, match="= 6"):
+        fit = ut.fit(np.minimum(claims[kept], 6), lower=deductibles[kept], family="lognormal")
+    assert_near(fit, [0, 1])
+
+
+def test_a_few_rows_beyond_a_pile_do_not_hide_it():
+    values = np.append(np.minimum(np.random.default_rng(0).normal(size=200_000), 2.6), [3.1, 3.3])
+    assert [pile.value for pile in piles_in(values)] == [2.6]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_pattern_of_limits_on_a_grid_is_no_pile(seed):
+    rng = np.random.default_rng(seed)
+    x, y = PAIR.sample(60_000, rng=seed).T
+    y, group = rounded(y, 0.25), rng.integers(3, size=len(y))
+    lower = (rng.integers(-8, 2, 3) / 4)[group]
+    upper = lower + rng.choice([0.25, 0.5, 1, 3, np.inf], 3)[group]
+    kept = (lower <= y) & (y <= upper)
+    limits = {"lower": lower[kept], "upper": upper[kept], "resolution": 0.25}
+    for fit in ut.fit(y[kept], **limits), ut.regress(y[kept], x[kept], **limits):
+        assert "censoring" not in " ".join(fit.notes)

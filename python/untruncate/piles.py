@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from untruncate._arrays import Floats
+from untruncate._arrays import Bools, Floats
 from untruncate.sample import Sample
 from untruncate.screening import Profile
 from untruncate.sets import Box
@@ -14,13 +14,17 @@ _FEWEST_ROWS = 1000
 #: The largest share of the rows that such a pile holds, its own cell included.
 _SLIGHT = 0.1
 #: A pile is suspected on so many rows and confirmed on so many, by these z scores.
-_FIRST_ROWS, _HINT, _MOST_ROWS, _CLEAR = 8192, 1.0, 300_000, 4.5
+_FIRST_ROWS, _HINT, _MOST_ROWS, _CLEAR = 8192, 1.0, 300_000, 3.5
 #: How many values further in may be as heaped as the last: on an even grid, and off one.
 _NEXT_CELLS, _NEXT_VALUES = 7, 50
 #: Factors by which a count may exceed the highest of those, or their trend, and be no pile.
 _HEAPED, _OFF_TREND = 1.5, 1.2
 #: Rows in a cell: more than a fading tail ends with, and enough to show how a tail bends.
 _ABRUPT, _COUNTED_WELL = 5, 30
+#: So many rows may lie beyond a pile, for each one in it.
+_STRAYS = 0.05
+_LINE, _BEND = np.array([1.0, -2, 1]), np.array([1.0, -3, 3, -1])
+_RATIOS = np.array([1.0, -1, 1, -1])
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,56 @@ class PileUp:
         )
 
 
-def pile_ups(sample: Sample, profile: Profile) -> tuple[Box | None, list[PileUp]]:
-    """The box that leaves censored rows out, and what it leaves out."""
-    limits = np.array([profile.low_pile, profile.high_pile])
-    limits = np.where(np.isnan(limits), _slight_piles(sample, profile), limits)
+def pile_ups(
+    sample: Sample, profile: Profile, *, of_counts: bool = False, by_row: Floats | None = None
+) -> tuple[Box | None, list[PileUp]]:
+    """The box that leaves censored rows out, and what it leaves out.
+
+    `by_row` holds the limits of each row, with the columns on its last axis.
+    """
+    seen = replace(sample, weights=None, survey=False) if sample.survey else sample
+    if of_counts:
+        limits = _top_coded_counts(seen)
+    else:
+        limits = np.array([profile.low_pile, profile.high_pile])
+        limits = np.where(np.isnan(limits), _slight_piles(seen, profile), limits)
+    steps = np.ones(sample.dim) if of_counts else sample.grid.step
+    if by_row is not None:
+        for side, j in np.argwhere(~np.isnan(limits) & (steps > 0)):
+            # Limits among the next cells put steps in their counts, which then show no trend.
+            cells = (1 - 2 * side) * (by_row[..., j] - limits[side, j]) / steps[j]
+            if ((cells > 0) & (cells < len(_BEND) - 0.75)).any():
+                limits[side, j] = np.nan
     if np.isnan(limits).all():
         return None, []
     piles = []
     for side, j in np.argwhere(~np.isnan(limits)):
         at_limit = sample.only(sample.values[:, j] == limits[side, j]).moments.weight
         piles.append(PileUp(sample.names[j], float(limits[side, j]), round(at_limit)))
-    gap = np.maximum(sample.grid.step / 2, 1e-9 * profile.spread + 1e-14 * np.abs(profile.median))
+    gap = np.maximum(
+        steps / 2,
+        1e-9 * profile.spread + 1e-14 * np.abs(profile.median),
+    )
     lower, upper = limits[0] + gap, limits[1] - gap
     return Box(np.nan_to_num(lower, nan=-np.inf), np.nan_to_num(upper, nan=np.inf)), piles
+
+
+def at_own_limits(
+    values: Floats, limits: Floats, widths: Floats, step: float, weights: Floats | None = None
+) -> Bools:
+    """The rows on one side's limits, if they pile up there. On a grid those lie between cells."""
+    depths = np.abs(limits - values) - step / 2
+    on_limit, limited = depths <= step / 2, np.isfinite(depths)
+    limited &= widths > (len(_BEND) - 0.5) * step  # Narrower ones would thin the next cells.
+    if not (on_limit & limited).any():
+        return on_limit & limited
+    counts = _counts_inward(depths[limited], step, None if weights is None else weights[limited])
+    piled = (
+        _excess(counts, step) > _CLEAR
+        if step
+        else counts[0] >= _ABRUPT * max(counts[1:], default=np.inf)
+    )
+    return on_limit & piled
 
 
 def _slight_piles(sample: Sample, profile: Profile) -> Floats:
@@ -61,41 +102,65 @@ def _slight_piles(sample: Sample, profile: Profile) -> Floats:
     limits = np.full((2, sample.dim), np.nan)
     if sample.moments.weight < _FEWEST_ROWS:
         return limits
-    sample = replace(sample, weights=None, survey=False) if sample.survey else sample
-    rows = sample.preview(_FIRST_ROWS)
-    columns = np.ascontiguousarray(rows.T)
-    for side, sign in enumerate((-1, 1)):
-        outward = sign * columns
-        ties = np.count_nonzero(outward == outward.max(axis=1, keepdims=True), axis=1)
-        for j in np.flatnonzero(ties > 1).tolist():
-            if _excess(outward[j], profile.step[j]) > (_HINT if ties[j] < _ABRUPT else -_HINT):
-                values = sign * sample.column(j).preview(_MOST_ROWS)[:, 0]
-                if _excess(values, profile.step[j]) > _CLEAR:
-                    limits[side, j] = sign * values.max()
+    columns = np.ascontiguousarray(sample.preview(_FIRST_ROWS).T)
+    for side, ends in enumerate((columns.min(axis=1), columns.max(axis=1))):
+        ties, inward = np.count_nonzero(columns == ends[:, None], axis=1), 1 - 2 * side
+        # The profile has judged a larger share, which may also be the end of a steep law.
+        for j in np.flatnonzero((ties > 1) & (ties < _SLIGHT * columns.shape[1])).tolist():
+            step, needed = profile.step[j], _HINT if ties[j] < _ABRUPT else -_HINT
+            if _excess(_counts_inward(inward * (columns[j] - ends[j]), step), step) > needed:
+                depths = inward * (sample.column(j).preview(_MOST_ROWS)[:, 0] - ends[j])
+                counts = _counts_inward(depths[(inside := depths >= -step / 2)], step)
+                if _excess(counts, step) > _CLEAR and (~inside).sum() < _STRAYS * counts[0]:
+                    limits[side, j] = ends[j]
     return limits
 
 
-def _excess(values: Floats, step: float) -> float:
-    """The z score by which too many rows hold the highest value."""
-    depths = values.max() - values
+def _top_coded_counts(sample: Sample) -> Floats:
+    """As in "8 or more". A Poisson's tally of k is its rate over k times that of k - 1."""
+    limits = np.full((2, sample.dim), np.nan)
+    tops, first = sample.moments.max, sample.preview(_FIRST_ROWS)
+    tied = np.count_nonzero(first == tops, axis=0) > 1
+    for j in np.flatnonzero(tied & (tops - sample.moments.min >= 2)).tolist():
+        values, top = sample.column(j).preview(_MOST_ROWS)[:, 0], tops[j]
+        # A cut that also involves other columns can only raise this rate above the one at the top.
+        between = values[(values > values.min()) & (values < top)]
+        counts = np.array([values == top, values == top - 1, values < top - 1]).sum(axis=1)
+        tallies = np.append(counts, len(between)).astype(float)
+        usual = np.log(between.mean() / top) if len(between) else 0.0
+        if _off_trend(tallies, _RATIOS, usual) > _CLEAR:
+            limits[1, j] = top
+    return limits
+
+
+def _counts_inward(depths: Floats, step: float, weights: Floats | None = None) -> Floats:
+    """Of the rows at depth zero, and at each of the next cells or values."""
+    weights = np.ones(len(depths)) if weights is None else weights
     if step:
-        counts = np.bincount(
-            np.rint(depths[depths < (_NEXT_CELLS + 0.5) * step] / step).astype(int)
-        )
-    else:
-        counts = np.unique(depths, return_counts=True)[1][: _NEXT_VALUES + 1]
-    if len(counts) <= _NEXT_CELLS or counts[0] > _SLIGHT * len(values):
-        return -np.inf  # The end of a rating scale, or of a steep law; the profile judged those.
-    last, (near, middle, far) = counts[0], counts[1:4]
+        near = depths < (_NEXT_CELLS + 0.5) * step
+        return np.bincount(np.rint(depths[near] / step).astype(int), weights[near]).astype(float)
+    which = np.unique(depths, return_inverse=True)[1]
+    return np.bincount(which, weights)[: _NEXT_VALUES + 1].astype(float)
+
+
+def _excess(counts: Floats, step: float) -> float:
+    """The z score by which the first count is too high."""
+    if len(counts) <= _NEXT_CELLS:
+        return -np.inf  # It may be the end of a rating scale.
+    last, near, middle, far = counts[:4]
+    expected = max(counts[1:].max(), near**2 / max(middle, 1) if step else 0)
     # Square roots of Poisson counts have standard deviation one half.
-    plain = 2 * (last**0.5 - (_HEAPED * counts[1:].max()) ** 0.5)
-    if not (step and 2 <= near < far and middle >= 2):
-        return float(plain)
-    # In a tail, the logs of the counts follow a line, or a parabola that bends down.
-    logs = np.log(counts[:4])
-    line, bend = np.array([1, -2, 1, 0]), np.array([1, -3, 3, -1])
-    scores = [
-        (own @ logs - np.log(_OFF_TREND)) / np.sqrt(own**2 @ (1 / counts[:4]))
-        for own in (line, bend)[: 1 + (near >= _COUNTED_WELL)]
-    ]
-    return float(max(plain, *scores))
+    scores = [2 * (last**0.5 - (_HEAPED * expected) ** 0.5)]
+    if step and near < far:
+        # In a tail, the logs of the counts follow a line, or a parabola that bends down.
+        scores += [
+            _off_trend(counts, own) for own in (_LINE, _BEND)[: 1 + int(near >= _COUNTED_WELL)]
+        ]
+    return float(max(scores))
+
+
+def _off_trend(counts: Floats, contrast: Floats, usual: float = 0.0) -> float:
+    if (counts := counts[: len(contrast)]).min() < 2:
+        return -np.inf
+    excess = contrast @ np.log(counts) - usual - np.log(_OFF_TREND)
+    return float(excess / np.sqrt(contrast**2 @ (1 / counts)))

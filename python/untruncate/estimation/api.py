@@ -134,7 +134,14 @@ def fit(
     )
     if by_row is not None:
         result = fit_between(
-            sample, by_row, chosen, settings, epsilon=table.epsilon, drop_outside=drop, check=check
+            sample,
+            profile,
+            by_row,
+            chosen,
+            settings,
+            epsilon=table.epsilon,
+            drop_outside=drop,
+            check=check,
         )
     else:
         job = _Job(rule, chosen, settings, profile, split, check, drop, chunks, nan_policy)
@@ -164,7 +171,7 @@ class _Job:
 
     def run(self, given: Sample, table: Table) -> Fit:
         sample = plausible = self._plausible(given, table)
-        uncensored, piles = (None, []) if self.family.discrete else pile_ups(sample, self.profile)
+        uncensored, piles = pile_ups(sample, self.profile, of_counts=self.family.discrete)
         notes, settings = list(map(str, piles)), self.settings
         for note in notes:
             warnings.warn(note, CensoringWarning, stacklevel=3)

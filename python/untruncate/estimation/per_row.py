@@ -1,21 +1,24 @@
 """`fit` for rows that each had limits of their own."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, frozen
 from untruncate._data import Table, as_table
+from untruncate.errors import CensoringWarning
 from untruncate.families import Family, Law, Settings
 from untruncate.families.by_row import fit_by_row
 from untruncate.families.column import distinct_limits
 from untruncate.goodness import FitCheck, recorded_draws
+from untruncate.piles import PileUp, at_own_limits, pile_ups
 from untruncate.results.fit import Fit
 from untruncate.results.recipe import Recipe
 from untruncate.rounding import between_cells, past_empty_cells
 from untruncate.sample import Sample
-from untruncate.screening import listed_rows, refuse_outside
+from untruncate.screening import Profile, listed_rows, refuse_outside
 from untruncate.sets import Box
 
 #: The check draws anew for each distinct pair of limits, so it looks at fewer rows than usual.
@@ -61,6 +64,7 @@ def _read(name: str, given: Any, open_side: float, shape: tuple[int, ...]) -> Fl
 
 def fit_between(
     sample: Sample,
+    profile: Profile,
     limits: tuple[Floats, Floats],
     family: Family,
     settings: Settings,
@@ -87,6 +91,9 @@ def fit_between(
     if (empty := (lower >= upper).any(axis=1)).any():
         rows = listed_rows(np.flatnonzero(inside)[empty])
         raise ValueError(f"the lower limit is not below the upper one in {rows}")
+    sample, lower, upper, piles = _without_piles(sample, profile, lower, upper, family)
+    for pile in piles:
+        warnings.warn(str(pile), CensoringWarning, stacklevel=3)
     estimate = fit_by_row(family, sample, lower, upper, settings)
     preview, draws = _rows_and_draws(sample, lower, upper, estimate.law, settings)
     columns = [f"column {name!r}" for name in sample.names]
@@ -110,7 +117,7 @@ def fit_between(
         resolution=frozen(step),
         check=verdict,
         misfit=misfit,
-        notes=(note, *family.notes(estimate.law)),
+        notes=(*map(str, piles), note, *family.notes(estimate.law)),
         log_mass=estimate.log_mass,
         loglik=estimate.loglik,
         _recipe=Recipe(family, settings, sample.grid, span, preview, draws=draws),
@@ -129,6 +136,35 @@ def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, dro
     if not drop:
         refuse_outside(np.flatnonzero(kept & ~inside), int(kept.sum()), "their limits")
     return inside
+
+
+def _without_piles(
+    sample: Sample, profile: Profile, lower: Floats, upper: Floats, family: Family
+) -> tuple[Sample, Floats, Floats, list[PileUp]]:
+    """Less the rows that were censored at their own limits or at a common one, and their limits."""
+    steps = np.ones(sample.dim) if family.discrete else sample.grid.step
+    rows, ends, piles = sample.rows, np.array([lower, upper]), []
+    counts, used = None if sample.survey else sample.row_weights, np.ones(len(rows), dtype=bool)
+    for side, j in np.argwhere(np.isfinite(ends).any(axis=1)):
+        widths = upper[:, j] - lower[:, j]
+        if (piled := at_own_limits(rows[:, j], ends[side, :, j], widths, steps[j], counts)).any():
+            piles.append(
+                PileUp(
+                    sample.names[j], None, round(np.sum(piled * (1 if counts is None else counts)))
+                )
+            )
+            ends[side, :, j] += (1 - 2 * side) * steps[j]
+            used &= ~piled
+    uncensored, common = pile_ups(sample, profile, of_counts=family.discrete, by_row=ends)
+    if uncensored is not None:
+        low, high = uncensored.limits(sample.dim)
+        ends = np.array([np.maximum(ends[0], low), np.minimum(ends[1], high)])
+        used &= uncensored.contains(rows)
+    if used.all():
+        return sample, lower, upper, []
+    keep = sample.kept.copy()
+    keep[keep] = used
+    return sample.only(keep), ends[0, used], ends[1, used], piles + common
 
 
 def _rows_and_draws(

@@ -190,9 +190,9 @@ def _within_limits(
     if not drop:
         limits.require_inside(data, inside, "their limits")
     used = data.take(inside & _usable(screened))
-    censored, piles = limits.at_own_limit(used)
-    used = used.take(~censored)
-    used = replace(used, rows=limits.without_empty_cells(used.rows))
+    used, piles = limits.without_own_piles(
+        replace(used, rows=limits.without_empty_cells(used.rows))
+    )
     box = limits_as_box(lower.min(), upper.max(), len(data.terms.covariates))
     outcome = routes.in_limits(used, box, options)
     return replace(outcome, strays=data.positions[~inside]), screened.piles + piles

@@ -6,7 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats
 from untruncate._native import core
-from untruncate.piles import PileUp
+from untruncate.piles import PileUp, at_own_limits
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.screening import Data
 from untruncate.rounding import past_empty_cells
@@ -47,16 +47,18 @@ def require_inside(data: Data, inside: Bools, what: str) -> None:
     refuse_outside(data.positions[~inside], len(inside), what)
 
 
-def at_own_limit(data: Data) -> tuple[Bools, list[PileUp]]:
-    """Rows censored at limits that differ by row, which leave no pile at any one value."""
-    rows, y = data.rows, data.rows.response[:, None]
-    if rows.step or max(len(rows.lower), len(rows.upper)) == 1:
-        return np.zeros(len(y), dtype=bool), []
-    on_limit = np.asarray(((y == rows.lower) | (y == rows.upper)).any(axis=1))
-    ties = len(y) / len(np.unique(y[~on_limit])) if 0 < on_limit.sum() < len(y) else 1
-    if on_limit.sum() < max(5, 0.02 * len(y), 5 * ties):
-        return np.zeros(len(y), dtype=bool), []
-    return on_limit, [PileUp(data.terms.response, None, int(on_limit.sum()))]
+def without_own_piles(data: Data) -> tuple[Data, list[PileUp]]:
+    """Less the rows censored at limits that differ by row, which leave no pile at any one value."""
+    rows, counts = data.rows, None if data.survey else data.rows.weights
+    censored, ends = np.zeros(len(rows), dtype=bool), [rows.lower, rows.upper]
+    widths = (rows.upper - rows.lower)[:, 0]
+    for side, own in enumerate((rows.lower, rows.upper) if len(widths) > 1 else ()):
+        if (piled := at_own_limits(rows.response, own[:, 0], widths, rows.step, counts)).any():
+            censored, ends[side] = censored | piled, own + (1 - 2 * side) * rows.step
+    if not censored.any():
+        return data, []
+    left = replace(data, rows=replace(rows, lower=ends[0], upper=ends[1])).take(~censored)
+    return left, [PileUp(data.terms.response, None, int(censored.sum()))]
 
 
 def without_empty_cells(rows: Rows, among: tuple[Bools | bool, ...] = (True, True)) -> Rows:

@@ -104,7 +104,8 @@ def screen(design: Design, resolution: Any, n_threads: int, *, limited: bool) ->
     if wild.any():
         response = response.only(~wild)
         profile = Profile.of(response.preview(2048), design.epsilon)
-    box, piles = pile_ups(response, profile)
+    by_row = [own for key in ("lower", "upper") if np.ndim(own := design.extras.get(key, 0))]
+    box, piles = pile_ups(response, profile, by_row=np.array(by_row)[..., None] if by_row else None)
     uncensored = (-np.inf, np.inf) if box is None else (box.lower[0], box.upper[0])
     data = replace(data, rows=replace(rows, step=float(response.grid.step[0])))
     return Screened(data, wild, piles, uncensored)
