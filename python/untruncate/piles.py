@@ -13,6 +13,7 @@ from untruncate.sets import Box
 _FEWEST_ROWS = 1000
 #: The largest share of the rows that such a pile holds, its own cell included.
 _SLIGHT = 0.1
+_WIDE = 25
 #: A pile is suspected on so many rows and confirmed on so many, by these z scores.
 _FIRST_ROWS, _HINT, _MOST_ROWS, _CLEAR = 8192, 1.0, 300_000, 3.5
 #: How many values further in may be as heaped as the last: on an even grid, and off one.
@@ -102,7 +103,7 @@ def _slight_piles(sample: Sample, profile: Profile) -> Floats:
     limits = np.full((2, sample.dim), np.nan)
     if sample.moments.weight < _FEWEST_ROWS:
         return limits
-    columns = np.ascontiguousarray(sample.preview(_FIRST_ROWS).T)
+    columns = _first_rows(sample).T
     for side, ends in enumerate((columns.min(axis=1), columns.max(axis=1))):
         ties, inward = np.count_nonzero(columns == ends[:, None], axis=1), 1 - 2 * side
         # The profile has judged a larger share, which may also be the end of a steep law.
@@ -119,7 +120,7 @@ def _slight_piles(sample: Sample, profile: Profile) -> Floats:
 def _top_coded_counts(sample: Sample) -> Floats:
     """As in "8 or more". A Poisson's tally of k is its rate over k times that of k - 1."""
     limits = np.full((2, sample.dim), np.nan)
-    tops, first = sample.moments.max, sample.preview(_FIRST_ROWS)
+    tops, first = sample.moments.max, _first_rows(sample)
     tied = np.count_nonzero(first == tops, axis=0) > 1
     for j in np.flatnonzero(tied & (tops - sample.moments.min >= 2)).tolist():
         values, top = sample.column(j).preview(_MOST_ROWS)[:, 0], tops[j]
@@ -131,6 +132,11 @@ def _top_coded_counts(sample: Sample) -> Floats:
         if _off_trend(tallies, _RATIOS, usual) > _CLEAR:
             limits[1, j] = top
     return limits
+
+
+def _first_rows(sample: Sample) -> Floats:
+    """Fewer of a wide table, where copying them would take as long as the fit."""
+    return sample.preview(max(_FIRST_ROWS * _WIDE // max(sample.dim, _WIDE), _FEWEST_ROWS))
 
 
 def _counts_inward(depths: Floats, step: float, weights: Floats | None = None) -> Floats:
