@@ -15,6 +15,7 @@ PYTHON = [
     "sample",
     "screening",
     "piles",
+    "uneven_ends",
     "families",
     "truncated goodness",
     "learners",

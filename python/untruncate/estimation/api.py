@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from untruncate.estimation.rule import (
     without_empty_layers,
 )
 from untruncate.estimation.solve import fit_learned
+from untruncate.estimation.uneven import on_uneven_grid, uneven_ends_of
 from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
@@ -144,7 +146,10 @@ def fit(
             check=check,
         )
     else:
-        job = _Job(rule, chosen, settings, profile, split, check, drop, chunks, nan_policy)
+        may_spread = isinstance(resolution, str) and not (split or chunks or chosen.discrete)
+        job = _Job(
+            rule, chosen, settings, profile, split, check, drop, chunks, nan_policy, may_spread
+        )
         result = job.run(sample, table)
     if missing and chunks is None:
         result = result._with(
@@ -168,6 +173,8 @@ class _Job:
     drop: bool
     chunks: Chunks | None
     nan_policy: str
+    #: Whether a column may be taken to lie on an uneven grid.
+    may_spread: bool
 
     def run(self, given: Sample, table: Table) -> Fit:
         sample = plausible = self._plausible(given, table)
@@ -183,9 +190,12 @@ class _Job:
                 "The rows were split in three; the fit and its strays are of the last third."
             )
         learner = self.rule if isinstance(self.rule, Learner) else None
-        found = self._find_set(
-            training if uncensored is None else training.within(uncensored), settings
-        )
+        inner = training if uncensored is None else training.within(uncensored)
+        find = partial(self._find_set, settings=settings)
+        if self.may_spread and (ends := uneven_ends_of(inner, self.rule, uncensored)):
+            found, sample, uncensored = on_uneven_grid(ends, sample, self.rule, uncensored, find)
+        else:
+            found = find(inner)
         cautions = (*found.cautions, *narrowness(found, sample), *self.family.cautions(sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None

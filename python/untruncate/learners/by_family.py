@@ -23,9 +23,12 @@ from untruncate.learners.soft_start import soft_or_sharp
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
 from untruncate.sets.log_scale import exponentials_of
+from untruncate.uneven_ends import UnevenEnds
 
 #: So few rows cannot pay for curved pieces, but a face is as sharp to a Gaussian on the values.
 _FEW_ROWS = 10_000
+#: In standard deviations.
+_NARROW = 0.15
 
 
 def learn_set(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
@@ -75,7 +78,8 @@ def _learn_once(learner: Learner, sample: Sample, family: Family, settings: Sett
         if found := _soft_start(learner, sample, family, settings):
             return found
         soft, settings = False, dataclasses.replace(settings, edge="sharp")
-    inexact = sample.grid.coarse.any() or (family.stand_in is not None and not line)
+    gridded = bool(sample.grid) if family.of_logs else sample.grid.coarse.any()
+    inexact = gridded or (family.stand_in is not None and not line)
     by_draws = isinstance(learner, AutoLearner) and inexact and not soft
     if by_draws and (found := simple_set_by_draws(sample, family, settings)):
         return found
@@ -130,7 +134,11 @@ def _soft_start(
 
 def _on_logs(learner: Learner, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
     assert family.of_logs is not None
-    found = learner.learn(log_sample(sample), family.of_logs, settings)
+    logs = log_sample(sample)
+    # The logs of a grid are an uneven one. Wide cells are settled afterwards.
+    if ends := UnevenEnds.of(logs).among(sample.grid.step < _NARROW * sample.grid.spread):
+        logs = logs.with_rows(ends.spread(logs.values))
+    found = learner.learn(logs, family.of_logs, settings)
     working = None if found.working_set is None else exponentials_of(found.working_set)
     best = exponentials_of(found.survival_set)
     found = dataclasses.replace(found, survival_set=best, working_set=working)

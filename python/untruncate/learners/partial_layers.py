@@ -45,6 +45,11 @@ class Doubt(NamedTuple):
     stderr: float
 
 
+def either_way(stderr: float) -> list[tuple[Doubt, int]]:
+    """The doubts, with their signs, about a layer that is as likely to be too full as too thin."""
+    return [(Doubt(stderr / 2**0.5, 0.0, stderr), sign) for sign in (1, -1)]
+
+
 class Verdict(NamedTuple):
     left_out: bool
     doubt: Doubt

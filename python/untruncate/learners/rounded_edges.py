@@ -78,7 +78,7 @@ def judge_layers(
     outermost_doubts = doubts
     # A cut takes a cell's outer part. In a cell that is wide in the logs, other columns tell which
     # part a row is in, and the fit errs so far that the layer may even seem too full.
-    either_way = family.of_logs is not None and sample.dim > 1
+    deceptive = family.of_logs is not None and sample.dim > 1
     for _ in range(_MOST_ROUNDS):
         try:
             faces = np.flatnonzero(tried < deepest)
@@ -91,7 +91,7 @@ def judge_layers(
         for face, (shortfall, stderr, lopsided) in counts.items():
             chance = NEXT if gone[face] or (cut_first and first == FIRST) else first
             heaped[face] |= (overfull := is_heaped(shortfall, stderr) and not gone[face])
-            lack = abs(shortfall) if either_way or overfull else shortfall
+            lack = abs(shortfall) if deceptive or overfull else shortfall
             thinned, doubt = judge_layer(lack, stderr, chance, lacking[face])
             doubts.append(DoubtfulLayer(inner := layers.one_further(gone, face), doubt))
             outermost = not gone[face] and layers.follows_a_column(face)

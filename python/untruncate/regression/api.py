@@ -23,6 +23,7 @@ from untruncate.regression.missed_rules import with_missed_rules
 from untruncate.regression.result import Regression
 from untruncate.regression.routes import Options, Outcome
 from untruncate.regression.screening import Data, Screened, screen
+from untruncate.regression.uneven import minding_uneven_ends
 from untruncate.sets import Set
 
 #: Rows that a result keeps for its plot.
@@ -102,7 +103,8 @@ def regress(
         policy,
     )
     screened = screen(design, resolution, settings.n_threads, limited=has_limits)
-    options = Options(covariates, cov_type, settings, screened.uncensored)
+    may_spread = isinstance(resolution, str) and chunks is None
+    options = Options(covariates, cov_type, settings, screened.uncensored, may_spread)
     learned, drop_here = not has_limits and isinstance(rule, Learner), drop or chunks is not None
     if has_limits:
         outcome, piles = _within_limits(screened, design, options, drop=drop_here)
@@ -194,7 +196,9 @@ def _within_limits(
         replace(used, rows=limits.without_empty_cells(used.rows))
     )
     box = limits_as_box(lower.min(), upper.max(), len(data.terms.covariates))
-    outcome = routes.in_limits(used, box, options)
+    outcome = minding_uneven_ends(
+        lambda rows, own: routes.in_limits(rows, box, own), used, options, known=True
+    )
     return replace(outcome, strays=data.positions[~inside]), screened.piles + piles
 
 
@@ -204,7 +208,11 @@ def _within_rule(
     data, usable = screened.data, _usable(screened)
     if isinstance(rule, Learner):
         (data := data.take(usable)).require_enough()
-        return with_missed_rules(routes.learned(data, rule, options), data, rule, options)
+
+        def learned(rows: Data, own: Options) -> Outcome:
+            return with_missed_rules(routes.learned(rows, rule, own), rows, rule, own)
+
+        return minding_uneven_ends(learned, data, options, known=False)
     if rule.dim not in (None, len(data.terms.columns)):
         raise ValueError(
             f"the set has dimension {rule.dim}, but must be over the columns {data.terms.columns}"

@@ -63,6 +63,8 @@ class Options:
     settings: Settings
     #: The limits that leave out censored rows, whatever else limits the response.
     uncensored: tuple[float, float]
+    #: Whether the response may be taken to lie on an uneven grid.
+    may_spread: bool = False
 
 
 @dataclass(frozen=True, eq=False)
