@@ -25,6 +25,8 @@ _SLACK = 1e-3
 _COARSE = 0.06
 #: A set on this many columns is quick to integrate from its membership alone.
 _FEW_COLUMNS = 8
+#: So many rows on a value show that it is no stray.
+FIRM_ROWS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,6 +197,8 @@ def resolve_grid(resolution: Any, found: Grid, *, rows: Floats, names: Names, co
             return found
         # Half a step at the edge is lost in the sampling error below this size.
         matters = found.step * np.sqrt(count) > 0.5 * found.spread
+        for j in np.flatnonzero(matters).tolist():
+            matters[j] = not skips_cells(rows[:2048, j], found.step[j])
         return replace(found, step=np.where(matters, _tidy(found.step), 0))
     if resolution is None:
         return Grid.none(len(names))
@@ -211,6 +215,13 @@ def resolve_grid(resolution: Any, found: Grid, *, rows: Floats, names: Names, co
         j = int(off_grid.argmax())
         raise ValueError(f"column {names[j]!r} is not rounded to the resolution {grid.step[j]:g}")
     return grid
+
+
+def skips_cells(column: Floats, step: float) -> bool:
+    """Whether the grid is coarser in some stretch, as that of significant figures is."""
+    values, counts = np.unique(column, return_counts=True)
+    skips = (np.diff(values) > 1.5 * step) & (counts[1:] + counts[:-1] >= 2 * FIRM_ROWS)
+    return bool((skips[1:] & skips[:-1]).any())
 
 
 def _tidy(steps: Floats) -> Floats:

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 30
 #: A column with fewer is more likely a code.
 _FEWEST_VALUES = 8
 #: The values that show the density at an end: those within so many sd, and at least so many.
-_REACH, _NEAREST = 0.7, 4
+_REACH, _NEAREST = 0.6, 3
 #: So many rows may lie beyond an end, for each one on it.
 _STRAYS = 0.05
 _FIRST_ROWS, _MOST_ROWS = 200, 200_000
@@ -57,7 +57,8 @@ class UnevenEnds:
             return UnevenEnds()
         # Some of so few rows tie if there are under a few thousand values.
         some = np.sort(seen.preview(_FIRST_ROWS), axis=0)
-        tied = (some[1:] == some[:-1]).any(axis=0) & (sample.grid.step == 0)
+        rises = np.count_nonzero(some[1:] > some[:-1], axis=0)
+        tied = (rises > _NEAREST) & (rises < len(some) - 1) & (sample.grid.step == 0)
         ends = []
         for j in np.flatnonzero(tied).tolist():
             values, counts = np.unique(seen.column(j).preview(_MOST_ROWS), return_counts=True)

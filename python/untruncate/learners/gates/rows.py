@@ -6,6 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate.families import Family, GaussianFamily
+from untruncate.rounding import FIRM_ROWS, skips_cells
 from untruncate.sample import Sample
 
 #: With fewer rows than this per column, only a box can be told from chance.
@@ -13,7 +14,6 @@ ROWS_PER_COLUMN = 10
 #: More rows would sharpen an edge that is already far more precise than the fit inside it.
 _MOST_ROWS = 200_000
 _MOST_NUMBERS = 4_000_000
-_FIRM_ROWS = 4
 
 
 class LearningRows(NamedTuple):
@@ -59,24 +59,17 @@ def _cells(column: Floats) -> tuple[Floats, Floats, float]:
     typical = float(np.median(np.repeat(spaces, np.minimum(counts[1:], counts[:-1]))))
     around = np.pad(spaces, 1, mode="reflect")
     # Beside a stray in a gap the space is wide too, but not between two well-filled values.
-    firm = np.pad(spaces * (np.minimum(counts[1:], counts[:-1]) >= _FIRM_ROWS), 1)
+    firm = np.pad(spaces * (np.minimum(counts[1:], counts[:-1]) >= FIRM_ROWS), 1)
     usual = np.max([np.minimum(around[:-2], around[2:]), firm[:-2], firm[2:]], axis=0).clip(typical)
     spaces = np.pad(np.minimum(spaces, 3 * usual), 1, mode="edge")
     # A heaped value has drawn its rows from further away.
     upward = np.pad(
-        np.clip(counts[:-1] / (counts[:-1] + counts[1:]), 0.2, 0.8), 1, constant_values=0.5
+        np.clip(counts[:-1] / (counts[:-1] + counts[1:]), 0.02, 0.98), 1, constant_values=0.5
     )
     halves = (spaces * (1 - upward))[:-1]
     widths = halves + (spaces * upward)[1:]
     mean_square = np.average(widths**2, weights=counts - 0.99)  # A lone value shows no cell.
     return column - halves[cells], widths[cells], float(np.sqrt(mean_square))
-
-
-def _skips_cells(column: Floats, step: float) -> bool:
-    """Whether the grid is coarser in some stretch, as that of significant figures is."""
-    values, counts = np.unique(column, return_counts=True)
-    skips = (np.diff(values) > 1.5 * step) & (counts[1:] + counts[:-1] >= 2 * _FIRM_ROWS)
-    return bool((skips[1:] & skips[:-1]).any())
 
 
 def _gaussian_slopes(rows: Floats) -> Floats:
@@ -114,7 +107,7 @@ def _dither(
             steps[j] = 0
             continue
         start, width = rows[:, j] - steps[j] / 2, steps[j]
-        if steps[j] == 0 or _skips_cells(rows[:, j], steps[j]):
+        if steps[j] == 0 or skips_cells(rows[:, j], steps[j]):
             start, width, steps[j] = _cells(rows[:, j])
         rise = np.clip(slopes[:, j] * width, -5, 5) + 1e-9
         rows[:, j] = start + width * np.log1p(rng.random(len(rows)) * np.expm1(rise)) / rise
