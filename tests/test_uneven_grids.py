@@ -76,3 +76,8 @@ def test_whole_numbers_and_significant_figures(family, law, record, n):
     values = record(np.maximum(law.sample(n, rng=0)[:, 0], 1))
     fit = ut.fit(values[values >= np.median(values).round()], family=family)
     assert_near(fit, law.parameters())
+
+
+def test_empty_cells_among_few_rows_leave_an_even_grid_even():
+    values = np.repeat(np.arange(12.0), [9, 20, 30, 25, 20, 12, 0, 7, 0, 2, 0, 1])
+    assert ut.fit(values, family="gamma", within=None).resolution[0] == 1

@@ -218,9 +218,9 @@ def resolve_grid(resolution: Any, found: Grid, *, rows: Floats, names: Names, co
 
 
 def skips_cells(column: Floats, step: float) -> bool:
-    """Whether the grid is coarser in some stretch, as that of significant figures is."""
+    """Whether the grid is far coarser in some stretch, as that of significant figures is."""
     values, counts = np.unique(column, return_counts=True)
-    skips = (np.diff(values) > 1.5 * step) & (counts[1:] + counts[:-1] >= 2 * FIRM_ROWS)
+    skips = (np.diff(values) > 4.5 * step) & (counts[1:] + counts[:-1] >= 2 * FIRM_ROWS)
     return bool((skips[1:] & skips[:-1]).any())
 
 
