@@ -43,8 +43,12 @@ def fit_learned(
     *,
     learner: Learner | None,
     check: bool,
+    rescue: bool = True,
 ) -> Fit:
-    """Fits within a set that is settled. With `check`, a misfit may change the answer."""
+    """Fits within a set that is settled. With `check`, a misfit may change the answer.
+
+    With `rescue` too, a set that has no fit is examined for the cause, which can be slow.
+    """
 
     def attempt(own_family: Family, own_set: LearnedSet = found) -> Fit:
         rows = sample if own_set is found or learner is None else sample.within(found.survival_set)
@@ -57,7 +61,7 @@ def fit_learned(
     try:
         result = attempt(family)
     except EstimationError as error:
-        if not check:
+        if not (check and rescue):
             raise
         if guessed and (plain := _without_the_edge(sample, found, family, settings, learner)):
             return plain

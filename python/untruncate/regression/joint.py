@@ -50,7 +50,7 @@ def fit_jointly(data: Data, rule: Set | Learner, settings: Settings) -> Fit:
         found = LearnedSet(rule)
     else:
         found = rule.learn(sample.for_learning(), family, settings)
-    result = fit_learned(sample, found, family, settings, learner=learner, check=True)
+    result = fit_learned(sample, found, family, settings, learner=learner, check=True, rescue=False)
     return result.rejected or result
 
 
