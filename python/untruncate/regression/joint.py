@@ -54,6 +54,11 @@ def fit_jointly(data: Data, rule: Set | Learner, settings: Settings) -> Fit:
     return result.rejected or result
 
 
+def is_promising(conditional: Solution) -> bool:
+    """Where the noise's variance is vague, a joint fit is slow to find that it has no maximum."""
+    return bool(2 * conditional.cov[-1, -1] ** 0.5 < _VAGUE * conditional.values[-1])
+
+
 def looks_gaussian(joint: Fit) -> bool:
     """Flat covariates inside a closed edge pass for a Gaussian of boundless variance."""
     i, j = np.triu_indices(dim := joint.law.dim)

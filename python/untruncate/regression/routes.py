@@ -208,7 +208,9 @@ def _sharpened(outcome: Outcome, working: Set, options: Options) -> Outcome:
     data, told = outcome.data, options.covariates == "gaussian"
     if told:
         _require_joint(data, options)
-    elif isinstance(working, Box | Everything) or not _joint_is_open(data, options):
+    elif isinstance(working, Box | Everything) or not (
+        _joint_is_open(data, options) and joint.is_promising(outcome.solution)
+    ):
         return outcome
     try:
         fit = joint.fit_jointly(data, working, options.settings)
