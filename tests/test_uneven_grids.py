@@ -81,3 +81,13 @@ def test_whole_numbers_and_significant_figures(family, law, record, n):
 def test_empty_cells_among_few_rows_leave_an_even_grid_even():
     values = np.repeat(np.arange(12.0), [9, 20, 30, 25, 20, 12, 0, 7, 0, 2, 0, 1])
     assert ut.fit(values, family="gamma", within=None).resolution[0] == 1
+
+
+@pytest.mark.filterwarnings("ignore::untruncate.UntruncateWarning")
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("grid", GRIDS)
+def test_values_are_not_spread_out_of_the_familys_support(grid, seed):
+    values = GRIDS[grid](np.random.default_rng(seed).exponential(2, 20_000))
+    # The sampling error is 0.7%, and taking the values as exact adds less than that.
+    assert ut.fit(values, family="exponential").mean[0] == pytest.approx(2, rel=0.05)
+    assert ut.fit(values + 1, family=ut.families.ParetoFamily(1), within="box").n_rows > 0.9e4

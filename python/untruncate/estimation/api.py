@@ -23,7 +23,7 @@ from untruncate.estimation.rule import (
     without_empty_layers,
 )
 from untruncate.estimation.solve import fit_learned
-from untruncate.estimation.uneven import on_uneven_grid, uneven_ends_of
+from untruncate.estimation.uneven import on_uneven_grid, stays_in_support, uneven_ends_of
 from untruncate.families import Family, Settings, resolve_family
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
@@ -192,7 +192,8 @@ class _Job:
         learner = self.rule if isinstance(self.rule, Learner) else None
         inner = training if uncensored is None else training.within(uncensored)
         find = partial(self._find_set, settings=settings)
-        if self.may_spread and (ends := uneven_ends_of(inner, self.rule, uncensored)):
+        ends = uneven_ends_of(inner, self.rule, uncensored) if self.may_spread else None
+        if ends and stays_in_support(ends, sample, self.family, settings):
             found, sample, uncensored = on_uneven_grid(ends, sample, self.rule, uncensored, find)
         else:
             found = find(inner)
