@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(ring_example LANGUAGES CXX)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.15 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(untruncate CONFIG REQUIRED)
 
