@@ -18,7 +18,7 @@ Quantiles: TypeAlias = Callable[[Floats], Floats]
 _REACH = 24.0
 #: Lobatto's rule. Its nodes include a cell's ends, so that no jump can hide between cells.
 _HIGHEST = np.polynomial.Legendre.basis(6)
-_NODES = np.concatenate([[-1], _HIGHEST.deriv().roots(), [1]])
+_NODES = np.concatenate([[-1], _HIGHEST.deriv().roots().real, [1]])
 _WEIGHTS = 2 / (42 * _HIGHEST(_NODES) ** 2)
 #: Picks out a cell's highest Legendre coefficient, which is tiny where the quantiles are smooth.
 _ROUGHNESS = _WEIGHTS * _HIGHEST(_NODES)
