@@ -15,7 +15,7 @@ PYTHON = [
     "sample",
     "screening",
     "piles",
-    "uneven_ends",
+    "uneven_ends heaping",
     "families",
     "truncated goodness",
     "learners",

@@ -106,7 +106,7 @@ def two_faces(report: Report) -> None:
             try:
                 with warnings.catch_warnings(action="ignore", category=ut.UntruncateWarning):
                     fit = ut.fit(rows, family=family, n_threads=1)
-            except (ValueError, ut.EstimationError):
+            except ValueError, ut.EstimationError:
                 covered.append(0.0)
                 continue
             covered.append(covers(fit, law, 0.95).mean())

@@ -1,6 +1,6 @@
 """Rows that pile up at a column's lowest or highest value, as under censoring."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def pile_ups(
 
     `by_row` holds the limits of each row, with the columns on its last axis.
     """
-    seen = replace(sample, weights=None, survey=False) if sample.survey else sample
+    seen = sample.unweighted()
     if of_counts:
         limits = _top_coded_counts(seen)
     else:
@@ -159,9 +159,10 @@ def _excess(counts: Floats, step: float) -> float:
     scores = [2 * (last**0.5 - (_HEAPED * expected) ** 0.5)]
     if step and near < far:
         # In a tail, the logs of the counts follow a line, or a parabola that bends down.
-        scores += [
-            _off_trend(counts, own) for own in (_LINE, _BEND)[: 1 + int(near >= _COUNTED_WELL)]
-        ]
+        scores.append(_off_trend(counts, _LINE))
+        # A ramp that levels off at once follows no parabola.
+        if near >= _COUNTED_WELL and _off_trend(counts[1:], -_BEND) < _HINT:
+            scores.append(_off_trend(counts, _BEND))
     return float(max(scores))
 
 

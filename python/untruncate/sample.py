@@ -147,6 +147,10 @@ class Sample:
         object.__setattr__(twin, "moments", moments)
         return twin
 
+    def unweighted(self) -> "Sample":
+        """The rows as they were seen: counted by frequency, but without survey weights."""
+        return dataclasses.replace(self, weights=None, survey=False) if self.survey else self
+
     def with_rows(self, rows: Floats) -> "Sample":
         """Other rows on the same grid."""
         return Sample(rows, self.names, self.grid, n_threads=self.n_threads)

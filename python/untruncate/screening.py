@@ -89,22 +89,32 @@ def read_sample(
         sample = sample.only(row_weights > 0)
     if sample.moments.rows == 0:
         raise ValueError("too few rows: every row of X has a missing value")
-    rows = (
-        dataclasses.replace(sample, weights=None, survey=False).preview(2048)
-        if survey
-        else sample.preview(2048)
-    )
-    profile = Profile.of(rows, table.epsilon, fewest_values)
+    return *profiled(sample, table.epsilon, resolution, fewest_values), missing
+
+
+def profiled(
+    sample: Sample, epsilon: float, resolution: Any = "auto", fewest_values: int = FEWEST_VALUES
+) -> tuple[Sample, Profile]:
+    """The sample on the grid that `resolution` asks for, and the profile of its columns."""
+    rows = sample.unweighted().preview(2048)
+    profile = Profile.of(rows, epsilon, fewest_values)
     grid = resolve_grid(
         resolution,
         Grid(profile.step, profile.origin, profile.spread),
         rows=rows,
-        names=table.names,
+        names=sample.names,
         count=sample.moments.weight,
     )
-    if grid and dim > 1:
+    if grid and sample.dim > 1:
         grid = dataclasses.replace(grid, correlation=_correlation(rows, profile))
-    return sample.on_grid(grid), profile, missing
+    return sample.on_grid(grid), profile
+
+
+def tied_columns(sample: Sample) -> Bools:
+    """Those with over four values, some of which repeat: all that have under a few thousand."""
+    some = np.sort(sample.preview(200), axis=0)
+    rises = np.count_nonzero(some[1:] > some[:-1], axis=0)
+    return (rises >= FEWEST_VALUES) & (rises < len(some) - 1)
 
 
 def _correlation(rows: Floats, profile: Profile) -> Floats:

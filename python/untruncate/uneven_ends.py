@@ -3,13 +3,14 @@
 Taken as exact, the outermost value would put a whole cell's rows on the edge itself.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate.sample import Sample
+from untruncate.screening import tied_columns
 
 #: With fewer rows on the outermost value than this, or than the root of their number, its cell is
 #: lost in the sampling error.
@@ -20,7 +21,7 @@ _FEWEST_VALUES = 8
 _REACH, _NEAREST = 0.6, 3
 #: So many rows may lie beyond an end, for each one on it.
 _STRAYS = 0.05
-_FIRST_ROWS, _MOST_ROWS = 200, 200_000
+_MOST_ROWS = 200_000
 #: An end is placed to about this share of its cell, which more rows do not improve.
 PLACING_ERROR = 0.2
 NOTE = (
@@ -52,15 +53,11 @@ class UnevenEnds:
     @staticmethod
     def of(sample: Sample) -> "UnevenEnds":
         """Those of the columns that have ties but no step."""
-        seen = replace(sample, weights=None, survey=False) if sample.survey else sample
+        seen = sample.unweighted()
         if seen.moments.weight < _FEWEST_ROWS * _FEWEST_VALUES:
             return UnevenEnds()
-        # Some of so few rows tie if there are under a few thousand values.
-        some = np.sort(seen.preview(_FIRST_ROWS), axis=0)
-        rises = np.count_nonzero(some[1:] > some[:-1], axis=0)
-        tied = (rises > _NEAREST) & (rises < len(some) - 1) & (sample.grid.step == 0)
         ends = []
-        for j in np.flatnonzero(tied).tolist():
+        for j in np.flatnonzero(tied_columns(seen) & (sample.grid.step == 0)).tolist():
             values, counts = np.unique(seen.column(j).preview(_MOST_ROWS), return_counts=True)
             least = max(_FEWEST_ROWS, counts.sum() / seen.moments.weight**0.5)
             if len(values) < _FEWEST_VALUES or counts.max() < least:

@@ -12,6 +12,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._data import as_table, complete_rows
 from untruncate.chunked.source import Chunks
+from untruncate.heaping import Thinning
 from untruncate.sample import Moments, Sample, Split
 from untruncate.screening import refuse_outside
 from untruncate.sets import Everything, Set
@@ -25,6 +26,7 @@ class Screen(NamedTuple):
     plausible: Set = Everything()
     #: Rows outside any of these are left out silently.
     filters: tuple[Set, ...] = ()
+    thinning: Thinning = Thinning()
 
     def read(self, chunk: Any) -> tuple[Floats, Bools, Bools]:
         """The rows, which of them pass, and which are wild."""
@@ -32,6 +34,8 @@ class Screen(NamedTuple):
         complete = complete_rows(table, self.nan_policy, "a chunk of X")
         usable = np.ones(len(table.values), dtype=bool) if complete is None else complete
         wild = usable & ~inside(self.plausible, table.values)
+        if self.thinning:
+            usable[usable] = self.thinning.copies(table.values[usable]) > 0
         for within in self.filters:
             usable &= inside(within, table.values)
         return table.values, usable & ~wild, wild

@@ -13,6 +13,7 @@ from untruncate._options import RandomState, fraction, one_of, resolve_seed, res
 from untruncate.chunked import Chunks, is_chunked
 from untruncate.errors import CensoringWarning, MisfitWarning, RoundingWarning
 from untruncate.estimation.censoring import around_piles
+from untruncate.estimation.heaped import Thinner
 from untruncate.estimation.in_chunks import extend_to_chunks, require_chunkable
 from untruncate.estimation.per_row import fit_between
 from untruncate.estimation.rule import (
@@ -25,6 +26,7 @@ from untruncate.estimation.rule import (
 from untruncate.estimation.solve import fit_learned
 from untruncate.estimation.uneven import on_uneven_grid, stays_in_support, uneven_ends_of
 from untruncate.families import Family, Settings, resolve_family
+from untruncate.heaping import Thinned
 from untruncate.learners import AutoLearner, LearnedSet, Learner
 from untruncate.learners.by_family import learn_set
 from untruncate.learners.published import split_in_three
@@ -134,22 +136,12 @@ def fit(
         fewest_values=chosen.fewest_values,
         n_threads=settings.n_threads,
     )
+    guess = isinstance(resolution, str)
     if by_row is not None:
-        result = fit_between(
-            sample,
-            profile,
-            by_row,
-            chosen,
-            settings,
-            epsilon=table.epsilon,
-            drop_outside=drop,
-            check=check,
-        )
+        rows = Thinner(Thinned(sample), profile, chosen, table.epsilon)
+        result = fit_between(rows, by_row, settings, may_thin=guess, drop_outside=drop, check=check)
     else:
-        may_spread = isinstance(resolution, str) and not (split or chunks or chosen.discrete)
-        job = _Job(
-            rule, chosen, settings, profile, split, check, drop, chunks, nan_policy, may_spread
-        )
+        job = _Job(rule, chosen, settings, profile, split, check, drop, chunks, nan_policy, guess)
         result = job.run(sample, table)
     if missing and chunks is None:
         result = result._with(
@@ -173,12 +165,17 @@ class _Job:
     drop: bool
     chunks: Chunks | None
     nan_policy: str
-    #: Whether a column may be taken to lie on an uneven grid.
-    may_spread: bool
+    #: Whether to look for heaps and uneven grids.
+    guess_rounding: bool
 
     def run(self, given: Sample, table: Table) -> Fit:
-        sample = plausible = self._plausible(given, table)
-        uncensored, piles = pile_ups(sample, self.profile, of_counts=self.family.discrete)
+        plausible = self._plausible(given, table)
+        thinner = Thinner(Thinned(plausible), self.profile, self.family, table.epsilon)
+        if self.guess_rounding:
+            told = self.rule if isinstance(self.rule, Set) else Everything()
+            thinner = thinner.searched(told.columns_used(given.dim))
+        sample, profile = thinner.left
+        uncensored, piles = pile_ups(sample, profile, of_counts=self.family.discrete)
         notes, settings = list(map(str, piles)), self.settings
         for note in notes:
             warnings.warn(note, CensoringWarning, stacklevel=3)
@@ -192,11 +189,19 @@ class _Job:
         learner = self.rule if isinstance(self.rule, Learner) else None
         inner = training if uncensored is None else training.within(uncensored)
         find = partial(self._find_set, settings=settings)
-        ends = uneven_ends_of(inner, self.rule, uncensored) if self.may_spread else None
+        may_spread = self.guess_rounding and not (self.split or self.chunks or self.family.discrete)
+        ends = uneven_ends_of(inner, self.rule, uncensored) if may_spread else None
         if ends and stays_in_support(ends, sample, self.family, settings):
             found, sample, uncensored = on_uneven_grid(ends, sample, self.rule, uncensored, find)
         else:
             found = find(inner)
+        if thinner.heaps and not self.split and found.estimate is None:
+            rules = found.survival_set & (uncensored or Everything())
+            if thinner is not (thinner := thinner.among(rules.columns_used(sample.dim))):
+                left = thinner.left[0]
+                sample = (
+                    left if sample.values is left.values else replace(left, values=sample.values)
+                )
         cautions = (*found.cautions, *narrowness(found, sample), *self.family.cautions(sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None
@@ -204,10 +209,11 @@ class _Job:
                 sample,
                 found,
                 self.chunks,
-                self.profile,
+                profile,
                 self.nan_policy,
                 known=known,
                 uncensored=uncensored,
+                thinning=thinner.rows.thinning,
                 strict=not self.drop,
             )
         if uncensored is not None:
@@ -215,6 +221,7 @@ class _Job:
         result = fit_learned(
             sample, found, self.family, settings, learner=learner, check=self.check
         )
+        result = thinner.restored(result, of_these_rows=not (self.chunks or self.split))
         for caution in () if result.misfit else cautions:
             warnings.warn(caution, RoundingWarning, stacklevel=3)
         strays = result.strays

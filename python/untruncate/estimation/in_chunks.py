@@ -6,6 +6,7 @@ from untruncate.chunked.sample import ChunkedSample, Screen
 from untruncate.chunked.settle import settle
 from untruncate.chunked.source import Chunks
 from untruncate.families import Family, GaussianFamily, Settings
+from untruncate.heaping import Thinning
 from untruncate.learners import LearnedSet
 from untruncate.sample import Sample
 from untruncate.screening import Profile, plausible_box
@@ -28,11 +29,11 @@ def extend_to_chunks(
     *,
     known: Set | None,
     uncensored: Box | None,
+    thinning: Thinning,
     strict: bool,
 ) -> tuple[ChunkedSample, LearnedSet]:
-    screen = Screen(
-        nan_policy, plausible_box(subsample, profile), (uncensored,) if uncensored else ()
-    )
+    filters = (uncensored,) if uncensored else ()
+    screen = Screen(nan_policy, plausible_box(subsample, profile), filters, thinning)
     sample = ChunkedSample(
         subsample.values,
         subsample.names,

@@ -175,7 +175,7 @@ def _drift(
             if inner.contains(recipe.preview).mean() > 0.6:
                 break
         return distance(result, refit(family, LearnedSet(result.survival_set, inner)))
-    except (EstimationError, ValueError):
+    except EstimationError, ValueError:
         return np.inf  # Nothing is left to fit.
 
 
@@ -184,7 +184,7 @@ def _best_alternative(family: Family, refit: Callable[[Family], Fit]) -> Fit | N
     for name in family.alternatives:
         try:
             fits.append(refit(resolve_family(name)))
-        except (EstimationError, ValueError):
+        except EstimationError, ValueError:
             continue  # No maximum either, or rows outside its support.
     return max(fits, key=_loglik, default=None)
 

@@ -9,6 +9,7 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, frozen
 from untruncate._data import Table, as_table
 from untruncate.errors import CensoringWarning
+from untruncate.estimation.heaped import Thinner
 from untruncate.families import Family, Law, Settings
 from untruncate.families.by_row import fit_by_row
 from untruncate.families.column import distinct_limits
@@ -63,13 +64,11 @@ def _read(name: str, given: Any, open_side: float, shape: tuple[int, ...]) -> Fl
 
 
 def fit_between(
-    sample: Sample,
-    profile: Profile,
+    thinner: Thinner,
     limits: tuple[Floats, Floats],
-    family: Family,
     settings: Settings,
     *,
-    epsilon: float,
+    may_thin: bool,
     drop_outside: bool,
     check: bool,
 ) -> Fit:
@@ -77,6 +76,16 @@ def fit_between(
         settings.mean is None and settings.cov is None
     ):
         raise ValueError("limits that differ by row take none of solver, mass, min_mass, mean, cov")
+    family, epsilon = thinner.family, thinner.epsilon
+    if may_thin:
+        limited = np.asarray(np.isfinite(limits).any(axis=(0, 1)))
+        thinner = (
+            dataclasses.replace(thinner, by_row=np.array(limits)).searched(limited).among(limited)
+        )
+    if rows := thinner.rows:
+        whole = rows.whole.only(_inside(rows.whole, *limits, epsilon, drop=drop_outside))
+        thinner = dataclasses.replace(thinner, rows=dataclasses.replace(rows, whole=whole))
+    sample, profile = thinner.left
     step, origin = sample.grid.step, sample.grid.origin
     lower, upper = between_cells(limits[0], origin, step), -between_cells(-limits[1], -origin, step)
     inside = _inside(sample, lower, upper, epsilon, drop=drop_outside)
@@ -89,8 +98,8 @@ def fit_between(
     if family.discrete:
         lower, upper = np.ceil(lower) - 0.5, np.floor(upper) + 0.5
     if (empty := (lower >= upper).any(axis=1)).any():
-        rows = listed_rows(np.flatnonzero(inside)[empty])
-        raise ValueError(f"the lower limit is not below the upper one in {rows}")
+        listed = listed_rows(np.flatnonzero(inside)[empty])
+        raise ValueError(f"the lower limit is not below the upper one in {listed}")
     sample, lower, upper, piles = _without_piles(sample, profile, lower, upper, family)
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=3)
@@ -106,7 +115,7 @@ def fit_between(
         "as 1 / (its chance of passing) members of the population."
     )
     span = Box(limits[0][inside].min(axis=0), limits[1][inside].max(axis=0))
-    return Fit(
+    result = Fit(
         estimate,
         family=family.name,
         names=sample.names,
@@ -120,9 +129,12 @@ def fit_between(
         notes=(*map(str, piles), note, *family.notes(estimate.law)),
         log_mass=estimate.log_mass,
         loglik=estimate.loglik,
-        _recipe=Recipe(family, settings, sample.grid, span, preview, draws=draws),
+        _recipe=Recipe(
+            family, settings, sample.grid, span, preview, draws=draws, log_mass=estimate.log_mass
+        ),
         _log_mass_stderr=estimate.log_mass_stderr,
     )
+    return thinner.restored(result)
 
 
 def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, drop: bool) -> Bools:

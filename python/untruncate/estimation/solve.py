@@ -162,6 +162,7 @@ def _fit_once(
             learner,
             share_used=used.moments.weight / totals["n_rows"],
             layer_shares=layer_shares,
+            log_mass=estimate.log_mass,
         ),
         **totals,
     )

@@ -140,7 +140,7 @@ class CellUncertainty(Uncertainty):
             law._sample_within(self.aligned, draws, settings.seed, settings.n_threads)
             cells, shares = self.grid.tally(self.grid.round(draws))
             scores = cell_scores(law, Sample(cells, ("",) * law.dim, self.grid))
-        except (EstimationError, ValueError):
+        except EstimationError, ValueError:
             return self.exact.matrix()
         possible = np.isfinite(scores).all(axis=1)
         # A known mass can pin a parameter too, but that is allowed for below.

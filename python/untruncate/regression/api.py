@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from untruncate._arrays import Bools, frozen
+from untruncate._arrays import frozen
 from untruncate._options import RandomState, one_of, resolve_seed, resolve_threads
 from untruncate.errors import CensoringWarning, MisfitWarning, RoundingWarning
 from untruncate.estimation.rule import resolve_rule
@@ -17,6 +17,7 @@ from untruncate.regression import limits, routes
 from untruncate.regression.check import typical_rows
 from untruncate.regression.design import Design, from_arrays, from_formula
 from untruncate.regression.edges import limits_as_box
+from untruncate.regression.heaped import thinned_in_vain, with_rows_set_aside
 from untruncate.regression.in_chunks import chunks_of, extend_to_chunks, require_chunkable
 from untruncate.regression.misfit import Judgement, judge_fit
 from untruncate.regression.missed_rules import with_missed_rules
@@ -102,14 +103,20 @@ def regress(
         intercept,
         policy,
     )
-    screened = screen(design, resolution, settings.n_threads, limited=has_limits)
-    may_spread = isinstance(resolution, str) and chunks is None
-    options = Options(covariates, cov_type, settings, screened.uncensored, may_spread)
+    screen_rows = partial(screen, design, resolution, settings.n_threads, limited=has_limits)
+    screened = screen_rows(may_thin=(guess := isinstance(resolution, str)))
+    options = Options(covariates, cov_type, settings, screened.uncensored, guess and chunks is None)
     learned, drop_here = not has_limits and isinstance(rule, Learner), drop or chunks is not None
     if has_limits:
         outcome, piles = _within_limits(screened, design, options, drop=drop_here)
     else:
         outcome, piles = _within_rule(screened, rule, options, drop=drop_here), screened.piles
+        if thinned_in_vain(outcome, screened):
+            screened = screen_rows(may_thin=False).without_piles()
+            again = _within_rule(screened, outcome.survival_set, options, drop=True)
+            outcome = replace(
+                outcome, solution=again.solution, data=again.data, strays=again.strays
+            )
     guessed = learned and isinstance(rule, AutoLearner)
     judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
     for pile in piles:
@@ -117,13 +124,23 @@ def regress(
     for caution in () if judgement.misfit else outcome.cautions:
         warnings.warn(caution, RoundingWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
-    strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
-    if chunks is not None:
+    if chunks is None:
+        strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
+        outcome = replace(outcome, strays=strays)
+    else:
         ends = {"lower": lower, "upper": upper}
         outcome = extend_to_chunks(
-            outcome, chunks, options, ends, nan_policy=policy, learned=learned, strict=not drop
+            outcome,
+            chunks,
+            options,
+            ends,
+            thinning=screened.thinning,
+            nan_policy=policy,
+            learned=learned,
+            strict=not drop,
         )
-        strays, missing = outcome.strays, 0  # The subsample's count means nothing to the caller.
+        missing = 0  # The subsample's count means nothing to the caller.
+    outcome = with_rows_set_aside(outcome, screened, learned=learned, in_memory=chunks is None)
     by_row = {
         key: given[key] if isinstance(given[key], str) else None
         for key in ("lower", "upper")
@@ -136,12 +153,12 @@ def regress(
         learned=learned,
         cov_type=cov_type,
         n_missing=missing,
-        strays=frozen(strays, np.intp),
+        strays=frozen(outcome.strays, np.intp),
         resolution=rows.step,
         check=judgement.check,
         notes=(f"{missing} rows with missing values were dropped.",) * bool(missing)
         + (*map(str, piles), *outcome.cautions, *outcome.notes),
-        _origin=float(rows.response[0]),
+        _origin=rows.origin,
         _by_row=by_row or None,
         _preview=rows.take(typical_rows(rows, _PLOTTED_ROWS, survey=outcome.data.survey)),
     )
@@ -174,12 +191,6 @@ def _read(y: Any, X: Any, extras: dict[str, Any], intercept: bool, policy: str) 
     return from_formula(y, X, extras, nan_policy=policy)
 
 
-def _usable(screened: Screened) -> Bools:
-    rows, (low, high) = screened.data.rows, screened.uncensored
-    usable = ~screened.wild & (rows.response > low) & (rows.response < high)
-    return usable if rows.weights is None else usable & (rows.weights > 0)
-
-
 def _within_limits(
     screened: Screened, design: Design, options: Options, *, drop: bool
 ) -> tuple[Outcome, list[Any]]:
@@ -187,11 +198,11 @@ def _within_limits(
     lower, upper = limits.given_limits(
         design.extras.get("lower"), design.extras.get("upper"), data.positions
     )
-    data = data.limited(lower, upper)
-    inside = limits.between(data.rows, design.epsilon)
+    rows, inside = limits.applied(data.rows, lower, upper, design.epsilon)
+    data = replace(data, rows=rows)
     if not drop:
         limits.require_inside(data, inside, "their limits")
-    used = data.take(inside & _usable(screened))
+    used = data.take(inside & screened.usable())
     used, piles = limits.without_own_piles(
         replace(used, rows=limits.without_empty_cells(used.rows))
     )
@@ -205,7 +216,7 @@ def _within_limits(
 def _within_rule(
     screened: Screened, rule: Set | Learner, options: Options, *, drop: bool
 ) -> Outcome:
-    data, usable = screened.data, _usable(screened)
+    data, usable = screened.data, screened.usable()
     if isinstance(rule, Learner):
         (data := data.take(usable)).require_enough()
 

@@ -153,7 +153,7 @@ def per_row(option: str, value: Any, table: Any, n: int) -> Any:
     if isinstance(value, str):
         try:
             value = table[value]
-        except (KeyError, IndexError, TypeError, ValueError):
+        except KeyError, IndexError, TypeError, ValueError:
             raise ValueError(f"{option} names the column {value!r}, which the data lack") from None
     if np.ndim(value) == 0 and option in ("lower", "upper"):
         if isinstance(value, bool) or np.asarray(value).dtype.kind not in "fiu" or np.isnan(value):

@@ -79,7 +79,7 @@ def _subsample(rows: Rows) -> Rows:
     if len(few) < len(rows):
         try:
             fit_rows(few, ("",) * (rows.covariates.shape[1] + rows.intercept))
-        except (ValueError, EstimationError):
+        except ValueError, EstimationError:
             return rows  # It missed a rare level.
     return few
 

@@ -11,6 +11,7 @@ from untruncate._data import Table, as_table, complete_rows
 from untruncate.chunked import Chunks, is_chunked
 from untruncate.chunked.sample import inside
 from untruncate.chunked.settle import settle
+from untruncate.heaping import Thinning
 from untruncate.learners import LearnedSet
 from untruncate.regression import limits
 from untruncate.regression.design import Terms, per_row
@@ -69,6 +70,7 @@ class _Reader:
     uncensored: tuple[float, float]
     #: Either limits on the response, or two sets.
     given: dict[str, Any]
+    thinning: Thinning
     survival: Set = Everything()
     working: Set = Everything()
 
@@ -95,8 +97,8 @@ class _Reader:
             )
             low, high = limits.given_limits(floors, ceilings, np.arange(len(values)))
             usable &= ~(np.isnan(low) | np.isnan(high))[:, 0]
-            rows = rows.limited(low, high)
-            survives = used = limits.between(rows, float(np.finfo(float).eps))
+            rows, survives = limits.applied(rows, low, high, float(np.finfo(float).eps))
+            used = survives
         else:
             rows = rows.limited(
                 *limits.set_limits(self.working, np.nan_to_num(values), self.sigma, 1)
@@ -108,6 +110,8 @@ class _Reader:
             np.broadcast_arrays(np.maximum(rows.lower, floor), np.minimum(rows.upper, ceiling)),
         )
         kept = usable & used & ~wild & (rows.response > floor) & (rows.response < ceiling)
+        if self.thinning:
+            kept[kept] = self.thinning.copies(values[kept]) > 0
         return (
             replace(rows, lower=lower, upper=upper).take(kept),
             np.flatnonzero(usable & ~survives),
@@ -139,6 +143,7 @@ def extend_to_chunks(
     options: Options,
     given: dict[str, Any],
     *,
+    thinning: Thinning,
     nan_policy: str,
     learned: bool,
     strict: bool,
@@ -147,7 +152,14 @@ def extend_to_chunks(
     rows, within = pilot.data.rows, pilot.survival_set
     start, response = pilot.solution.model(rows), Sample.plain(rows.response[:, None], ("y",))
     plausible = plausible_box(response, Profile.of(response.values, float(np.finfo(float).eps)))
-    template = Rows(np.empty((0, 0)), np.empty(0), rows.centre, rows.intercept, step=rows.step)
+    template = Rows(
+        np.empty((0, 0)),
+        np.empty(0),
+        rows.centre,
+        rows.intercept,
+        step=rows.step,
+        origin=rows.origin,
+    )
     limited = any(value is not None for value in given.values())
     reader = _Reader(
         pilot.data.terms,
@@ -157,6 +169,7 @@ def extend_to_chunks(
         plausible,
         options.uncensored,
         given if limited else {},
+        thinning,
     )
     found = LearnedSet(within, n_params=len(start.coefficients))
     if learned:

@@ -57,6 +57,8 @@ class Rows:
     weights: Floats | None = None
     #: The response's grid, or 0. The limits must then lie midway between grid points.
     step: float = 0.0
+    #: One of those points.
+    origin: float = 0.0
     n_threads: int = 1
 
     def __len__(self) -> int:
@@ -89,13 +91,15 @@ class Rows:
     def limited(self, lower: Floats, upper: Floats) -> "Rows":
         """With these closed limits on the response as it was recorded."""
         if self.step:
-            grid = np.array(self.response[0]), np.array(self.step)
+            grid = np.array(self.origin), np.array(self.step)
             lower, upper = between_cells(lower, *grid), -between_cells(-upper, -grid[0], grid[1])
         return replace(self, lower=lower, upper=upper)
 
     def unlimited(self) -> "Rows":
         """The same rows as least squares sees them."""
-        plain = Rows(self.covariates, self.response, self.centre, self.intercept)
+        plain = Rows(
+            self.covariates, self.response, self.centre, self.intercept, origin=self.origin
+        )
         return replace(plain, weights=self.weights, n_threads=self.n_threads)
 
     def sums(self, model: Model) -> Sums:
@@ -166,7 +170,7 @@ def fit_rows(rows: Rows, terms: Names) -> tuple[Model, Sums]:
             # A subsample with a finite maximum proves one for all rows, so steps shrink
             # quadratically and the one after a loose tolerance is exact enough.
             return maximise(rows.sums, start, tolerance=5e-8)
-        except (ValueError, EstimationError):
+        except ValueError, EstimationError:
             pass  # The subsample may have missed a rare level; all rows decide.
     spread = float(np.abs(rows.response - rows.centre[-1]).mean())
     if spread == 0 or np.ptp(rows.response) == 0:

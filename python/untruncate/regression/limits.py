@@ -43,6 +43,15 @@ def between(rows: Rows, epsilon: float) -> Bools:
     return np.asarray(((y + slack >= rows.lower) & (y - slack <= rows.upper)).any(axis=1))
 
 
+def applied(rows: Rows, lower: Floats, upper: Floats, epsilon: float) -> tuple[Rows, Bools]:
+    """The rows with these limits, and which are within them, on the grid or off it."""
+    limited = rows.limited(lower, upper)
+    inside = between(limited, epsilon)
+    if rows.step and not inside.all():
+        inside = inside | between(replace(rows, lower=lower, upper=upper), epsilon)
+    return limited, inside
+
+
 def require_inside(data: Data, inside: Bools, what: str) -> None:
     refuse_outside(data.positions[~inside], len(inside), what)
 

@@ -28,7 +28,7 @@ def gain_on_log_scale(rows: Rows, terms: Names) -> float:
         logs = logged(rows)
         own = fit_rows(logs, terms)[1].loglik - logs.response.sum()
         return float(own - fit_rows(rows, terms)[1].loglik)
-    except (EstimationError, ValueError):
+    except EstimationError, ValueError:
         return -np.inf
 
 

@@ -115,7 +115,7 @@ class _Refits:
         try:
             left = replace(data, rows=inner).take(kept)
             moved = in_limits(left, self._outcome.survival_set, self._options).solution
-        except (EstimationError, ValueError):
+        except EstimationError, ValueError:
             return np.inf
         return self._distance(moved) - 2 * self._sampling_error()
 

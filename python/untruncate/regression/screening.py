@@ -1,6 +1,7 @@
 """From a design to the rows that are fitted: weights, the grid, wild codes and pile-ups."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._data import Table
 from untruncate.errors import EstimationError
+from untruncate.heaping import Thinned, Thinning, find_heaps
 from untruncate.piles import PileUp, pile_ups
 from untruncate.regression.design import Design, Terms
 from untruncate.regression.likelihood import Rows, least_squares
 from untruncate.rounding import Grid, resolve_grid
 from untruncate.sample import Sample
-from untruncate.screening import FEWEST_VALUES, Profile, read_sample, wild_rows
+from untruncate.screening import FEWEST_VALUES, Profile, profiled, read_sample, wild_rows
 from untruncate.sets import Box
 
 _MOST_TERMS = 2000
@@ -59,9 +61,27 @@ class Screened:
     piles: list[PileUp]
     #: The limits on the response that leave the piles out.
     uncensored: tuple[float, float]
+    #: The columns [X, y], if the response has heaps that were thinned.
+    thinned: Thinned | None = None
+
+    @property
+    def thinning(self) -> Thinning:
+        return Thinning() if self.thinned is None else self.thinned.thinning
+
+    def without_piles(self) -> "Screened":
+        return replace(self, piles=[], uncensored=(-np.inf, np.inf))
+
+    def usable(self) -> Bools:
+        rows, (low, high) = self.data.rows, self.uncensored
+        usable = ~self.wild & (rows.response > low) & (rows.response < high)
+        if self.thinned is not None:
+            usable &= self.thinned.left.kept
+        return usable if rows.weights is None else usable & (rows.weights > 0)
 
 
-def screen(design: Design, resolution: Any, n_threads: int, *, limited: bool) -> Screened:
+def screen(
+    design: Design, resolution: Any, n_threads: int, *, limited: bool, may_thin: bool
+) -> Screened:
     """`limited` says that the response has known limits, which may leave it very few values."""
     terms, X, y = design.terms, design.covariates, design.response
     if len(terms.names) > _MOST_TERMS:
@@ -89,26 +109,42 @@ def screen(design: Design, resolution: Any, n_threads: int, *, limited: bool) ->
         usual = sample.inside(Box(own.median - reach, own.median + reach)).all()
         if not usual and (far := wild_rows(sample, own)) is not None:
             suspects |= far
-    wild = suspects
-    if suspects.any() or (profile.step[0] and not response.grid and resolution is not None):
-        fitted, sigma = _rough_fit(data, ~suspects)
+    wild, rough_fit = suspects, cache(partial(_rough_fit, data, ~suspects))
+    if suspects.any():
+        fitted, sigma = rough_fit()
         # A far value is real if the line accounts for it, though truncation has flattened the line.
         ends = np.sort(np.outer([0.8, 5], fitted - profile.median), axis=0) + profile.median
         wild = suspects & ((y < ends[0] - 4 * sigma) | (y > ends[1] + 4 * sigma))
-        if isinstance(resolution, str):
-            # The grid matters by its size beside the noise, not beside the response's spread.
-            found = Grid(profile.step, profile.origin, np.minimum(profile.spread, sigma))
-            count = response.moments.weight
-            grid = resolve_grid("auto", found, rows=table.values, names=table.names, count=count)
-            response = response.on_grid(grid)
-    if wild.any():
         response = response.only(~wild)
-        profile = Profile.of(response.preview(2048), design.epsilon)
+    if thinned := _thinned(response, data, design) if may_thin else None:
+        response = replace(response, weights=thinned.left.weights, keep=thinned.left.keep)
+    if thinned or wild.any():
+        response, profile = profiled(response, design.epsilon, resolution, fewest)
+        profile = thinned.with_piles(profile) if thinned else profile
+    if isinstance(resolution, str) and profile.step[0] and not response.grid:
+        # The grid matters by its size beside the noise, not beside the response's spread.
+        found = Grid(profile.step, profile.origin, np.minimum(profile.spread, rough_fit()[1]))
+        some, count = response.preview(2048), response.moments.weight
+        response = response.on_grid(
+            resolve_grid("auto", found, rows=some, names=table.names, count=count)
+        )
     by_row = [own for key in ("lower", "upper") if np.ndim(own := design.extras.get(key, 0))]
     box, piles = pile_ups(response, profile, by_row=np.array(by_row)[..., None] if by_row else None)
     uncensored = (-np.inf, np.inf) if box is None else (box.lower[0], box.upper[0])
-    data = replace(data, rows=replace(rows, step=float(response.grid.step[0])))
-    return Screened(data, wild, piles, uncensored)
+    step, origin = float(response.grid.step[0]), float(response.grid.origin[0])
+    data = replace(data, rows=replace(rows, weights=response.weights, step=step, origin=origin))
+    return Screened(data, wild, piles, uncensored, thinned)
+
+
+def _thinned(response: Sample, data: Data, design: Design) -> Thinned | None:
+    """Who rounds may depend on the covariates too."""
+    ends = design.extras.get("lower", -np.inf), design.extras.get("upper", np.inf)
+    by_row = np.array(np.broadcast_arrays(*ends))[..., None] if any(map(np.ndim, ends)) else None
+    if not (heaps := find_heaps(response, design.epsilon, by_row=by_row)):
+        return None
+    names = data.terms.columns
+    whole = replace(response, values=data.joined(), names=names, grid=Grid.none(len(names)))
+    return Thinned(whole, Thinning.of((replace(heaps[0], column=len(names) - 1),), whole, by_row))
 
 
 def _rough_fit(data: Data, trusted: Bools) -> tuple[Floats, float]:
@@ -117,6 +153,6 @@ def _rough_fit(data: Data, trusted: Bools) -> tuple[Floats, float]:
     spread = float(np.abs(rows.response - rows.centre[-1]).mean())
     try:
         model = least_squares(rows.sums, data.terms.names, spread or 1.0)
-    except (ValueError, EstimationError):
+    except ValueError, EstimationError:
         return np.zeros(len(trusted)), np.inf
     return data.rows.fitted(model), model.sigma

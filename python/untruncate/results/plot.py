@@ -212,7 +212,7 @@ class _Scene:
                 inside = sample.within(inner)
                 recipe.family.validate(inside, settings)
                 estimate = recipe.family.fit_within(inside, inner, settings)
-            except (EstimationError, ValueError):
+            except EstimationError, ValueError:
                 break
             path.append(
                 (depth, estimate.law.parameters(), np.sqrt(estimate.uncertainty.variances()))

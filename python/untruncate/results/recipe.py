@@ -31,10 +31,14 @@ class Recipe:
     share_used: float = 1.0
     #: Of those, the share in each layer of cells that may lack some.
     layer_shares: Floats | float = 0.0
+    #: Of the population, the log of the share in the working set.
+    log_mass: float = 0.0
+    #: Of the rows that were recorded, the share that was left once heaps were thinned.
+    share_left: float = 1.0
 
     def bootstrap(self, law: Law, survival_set: Set, rows: int, count: int, seed: int) -> Floats:
         """The parameters refitted to each of `count` simulated samples; NaN where that fails."""
-        learner = self.learner
+        learner, rows = self.learner, round(rows * self.share_left)
         if self.grid and learner is not None:
             # Simulated cells would all be full, so the choice of cells cannot be made again.
             learner, survival_set, rows = None, self.working_set, round(rows * self.share_used)

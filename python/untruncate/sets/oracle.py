@@ -67,7 +67,7 @@ class Oracle(Set):
         """A function that cannot be pickled, such as a lambda, is left behind."""
         try:
             pickle.dumps(self.function)
-        except (pickle.PicklingError, AttributeError, TypeError, ValueError):
+        except pickle.PicklingError, AttributeError, TypeError, ValueError:
             return {**self.__dict__, "function": _LostFunction()}
         return self.__dict__
 

@@ -1,0 +1,127 @@
+"""Finds the evenly spaced cells whose counts stand above their neighbours'."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from untruncate._arrays import Floats, Ints
+from untruncate.heaping.levels import with_drift
+from untruncate.heaping.tally import Contrast, Tally
+
+#: How many cells apart heaps may lie.
+_PERIODS = (*range(2, 13), 15, 20, 24, 25, 30, 40, 50, 60, 100, 200, 250, 500, 1000)
+#: Heaps exceed their neighbours by this factor, and those among other heaps by the second.
+_SURPLUS, _FURTHER_SURPLUS = 1.1, 1.02
+#: The z scores that prove heaps: which nest with proven ones, as tens do among fives; which lie on
+#: round values; and any others.
+_NESTED, _ROUND, _ANYWHERE = 3.3, 4.0, 7.0
+#: Without the largest heap the rest keep this z score, and it is at most so many times as high.
+_WITHOUT_ONE, _LIKE_THE_REST = 3.0, 3.0
+#: Of the counts' roughness beyond chance, the share that heaps may leave unexplained.
+_UNEXPLAINED = 0.15
+_MOST_COMBS = 8
+
+
+class Comb(NamedTuple):
+    """The cells that leave `phase` when divided by `period`, and the share of them to keep."""
+
+    period: int
+    phase: int
+    share: float
+
+
+def shares_under(combs: tuple[Comb, ...], cells: Ints) -> Floats:
+    shares = np.ones(len(cells))
+    for period, phase, share in combs:
+        shares[cells % period == phase] *= share
+    return np.minimum(shares, 1)
+
+
+def widest_period(combs: tuple[Comb, ...]) -> int:
+    """A comb that hardly changes its cells only mends the others."""
+    return max(own.period for own in combs if own is combs[0] or not 0.8 < own.share < 1.25)
+
+
+def find_combs(tally: Tally, zero: int | None) -> tuple[Comb, ...]:
+    """`zero` is the cell of the value 0, if that lies on the grid."""
+    before = tally.contrast(shares := np.ones(len(tally.cells))).scores
+    if not _has_rhythm(before):
+        return ()
+    combs: tuple[Comb, ...] = ()
+    while len(combs) < _MOST_COMBS and (comb := _next_comb(tally, shares, combs, zero)):
+        if combs and comb[:2] == combs[-1][:2]:
+            break
+        combs += (comb,)
+        shares = with_drift(tally, shares_under(combs, tally.cells), widest_period(combs))
+    after, count = tally.contrast(shares).scores, len(before)
+    # Next to a cut the counts are rough for another reason.
+    allowed = max(_UNEXPLAINED * (before @ before - count), 5 * np.sqrt(count))
+    return combs if np.sort(after**2)[:-3].sum() - count < allowed else ()
+
+
+def _has_rhythm(scores: Floats) -> bool:
+    """A quick look that most columns fail."""
+    power = np.abs(np.fft.rfft(scores, 4 * len(scores))) ** 2 / len(scores)
+    return bool(power.max() > 5 + np.log(len(scores)))
+
+
+def _next_comb(
+    tally: Tally, shares: Floats, combs: tuple[Comb, ...], zero: int | None
+) -> Comb | None:
+    """The one that departs most from its neighbours, once `combs` have left `shares`."""
+    cells, best, highest = tally.cells, None, 0.0
+    contrast = tally.contrast(shares)
+    for period in (own for own in _PERIODS if own * (1 if combs else 2) < len(cells) - 2):
+        # A cut may have taken part of the heap next to it, and the last cell may be a pile.
+        margin = max(2, (period + 1) // 2)
+        if combs and period % combs[0].period:
+            margin = max(margin, 2 + widest_period(combs) // 2)  # Past the ramp that it leaves.
+        inner = np.arange(margin, len(cells) - margin)
+        phases = cells[inner] % period
+        seen, usual, scatter = (np.bincount(phases, own[inner], period) for own in contrast)
+        # With every other cell, each neighbour is counted from both sides.
+        scores = (seen - usual) / np.sqrt(scatter * (4 / 3 if period == 2 else 1) + 1)
+        thinned = np.bincount(phases, shares[inner] == 1, period) == 0
+        # A heap stands above both its neighbours; a cell that was thinned too much lies below.
+        stands_out = seen > np.maximum(np.roll(seen, 1), np.roll(seen, -1))
+        stands_out &= seen > _SURPLUS * usual
+        is_off = np.maximum(seen, usual) > _FURTHER_SURPLUS * np.minimum(seen, usual)
+        scores = np.where(thinned, np.abs(scores) * is_off, scores * stands_out)
+        scores -= _needed(period, combs, zero)
+        if scores[phase := int(scores.argmax())] > highest and seen[phase] > 0:
+            at = inner[phases == phase]
+            if combs or (_are_alike(contrast, at) and _are_peaks(tally.counts, at)):
+                best = Comb(period, phase, float(usual[phase] / seen[phase]))
+                highest = scores[phase]
+    return best
+
+
+def _needed(period: int, combs: tuple[Comb, ...], zero: int | None) -> Floats:
+    """The z score for each phase."""
+    needed = np.full(period, _ANYWHERE)
+    if zero is not None:
+        needed[zero % period] = _ROUND
+    for comb in combs:
+        if max(period, comb.period) % (shorter := min(period, comb.period)) == 0:
+            needed[comb.phase % shorter :: shorter] = _NESTED
+    return needed
+
+
+def _are_alike(contrast: Contrast, at: Ints) -> bool:
+    """One value that is truly common, such as 12 years of school, is no sign of rounding."""
+    top = at[(contrast.own - contrast.beside)[at].argmax()]
+    seen, usual, scatter = (own[at[at != top]].sum() for own in contrast)
+    shared = seen - usual > _WITHOUT_ONE * np.sqrt(scatter + 1)
+    # Few rows beside the largest heap say little about its height.
+    most_beside = contrast.beside[top] + 2 * np.sqrt(contrast.beside[top] + 1)
+    return bool(shared and contrast.own[top] * usual < _LIKE_THE_REST * seen * most_beside)
+
+
+def _are_peaks(counts: Floats, at: Ints) -> bool:
+    """A rule with a gap leaves peaks too, but the trend on one side leads up to each."""
+    at = at[(at > 1) & (at < len(counts) - 2)]
+    far_below, below, own, above, far_above = (counts[at + by] for by in range(-2, 3))
+    beside = (below + above) / 2
+    # The higher of two noisy trends exceeds the true one by this much.
+    trend = np.maximum(2 * below - far_below, 2 * above - far_above) - 1.3 * np.sqrt(beside)
+    return bool((own - trend).sum() > (own - beside).sum() / 2)

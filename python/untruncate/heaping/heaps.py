@@ -1,0 +1,207 @@
+"""Finds the round values that a column heaps on, and how much of each is a surplus."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from untruncate._arrays import Bools, Floats, Ints
+from untruncate.heaping.combs import Comb, find_combs, shares_under, widest_period
+from untruncate.heaping.levels import mended
+from untruncate.heaping.tally import Tally
+from untruncate.sample import Sample
+from untruncate.screening import Profile, tied_columns
+
+#: Heaps are sought on so many rows, and measured on so many.
+_FIRST_ROWS, _MOST_ROWS = 20_000, 5_000_000
+_MOST_CELLS = 20_000
+#: In standard deviations: the widest cells whose counts still show a trend.
+_WIDEST_STEP = 0.8
+#: With a smaller share left, the values follow no such pattern.
+_LEAST_LEFT = 0.1
+#: The rows on the heaps are fitted only if they are this many times as many: they say less,
+#: and much less if they fill few cells.
+_COARSER_COST, _FEW_CELLS = 1.5, 6
+#: In steps. Exact values that merely lie near the heaps are not part of them.
+_ON_GRID, _AMONG_EXACT = 0.01, 1e-6
+#: On the scale of square roots, where a count has standard deviation one half.
+_CLEAR_PILE = 2.3
+_ALL = (Comb(1, 0, 0.0),)
+
+
+@dataclass(frozen=True, eq=False)
+class Heaps:
+    """The share of the rows on each value of one column that leaves a single precision."""
+
+    origin: float
+    step: float
+    #: The widest rounding, and one of its values.
+    width: float
+    anchor: float
+    #: Between these values lie all the rows but strays and thin tails.
+    ends: tuple[float, float]
+    column: int = 0
+    combs: tuple[Comb, ...] = ()
+    #: In place of the combs, for each cell between the ends.
+    between_ends: Floats = field(default_factory=lambda: np.empty(0))
+    #: The share to keep of values off the grid.
+    elsewhere: float = 1.0
+    #: The lowest and the highest value if rows were censored there, or NaN. Those are all kept.
+    piles: tuple[float, float] = (np.nan, np.nan)
+
+    def cells(self, values: Floats) -> tuple[Ints, Bools]:
+        """Each value's nearest cell, and whether it lies on the grid."""
+        places = np.clip(np.nan_to_num((values - self.origin) / self.step), -1e15, 1e15)
+        cells, slack = np.rint(places), _AMONG_EXACT if self.combs == _ALL else _ON_GRID
+        return cells.astype(np.intp), np.abs(places - cells) < slack + 2e-7 * np.abs(
+            values
+        ) / self.step
+
+    def shares(self, values: Floats) -> Floats:
+        cells, on_grid = self.cells(values)
+        shares = shares_under(self.combs, cells)
+        cells -= self.cells(np.array(self.ends))[0][0]
+        between = (cells >= 0) & (cells < len(self.between_ends))
+        shares[between] = self.between_ends[cells[between]]
+        return np.where(np.isin(values, self.piles), 1, np.where(on_grid, shares, self.elsewhere))
+
+
+class _Column(NamedTuple):
+    values: Floats
+    counts: Ints
+    epsilon: float
+    #: The lower and the upper limits of some rows, if they differ by row.
+    limits: Floats | None
+
+    def only(self, mask: Bools) -> _Column:
+        return self._replace(values=self.values[mask], counts=self.counts[mask])
+
+
+def find_heaps(
+    sample: Sample, epsilon: float, *, may_coarsen: bool = True, by_row: Floats | None = None
+) -> tuple[Heaps, ...]:
+    """`may_coarsen` allows the heaps to be kept and the rest set aside.
+
+    `by_row` holds the lower and the upper limits of each row, with the columns on its last axis.
+    """
+    seen, found = sample.unweighted(), []
+    if not len(tied := np.flatnonzero(tied_columns(seen))):
+        return ()
+    first = seen.preview(max(_FIRST_ROWS * 10 // max(sample.dim, 10), 2000))
+    for j in tied.tolist():
+        limits = None if by_row is None else preview_of_limits(seen, by_row[..., j], _FIRST_ROWS)
+        column = _Column(*np.unique(first[:, j], return_counts=True), epsilon, limits)
+        if (heaps := _of_column(column, may_coarsen)) and len(first) < seen.moments.weight:
+            tallied = np.unique(seen.column(j).preview(_MOST_ROWS), return_counts=True)
+            heaps = _of_column(_Column(*tallied, epsilon, limits), may_coarsen) or heaps
+        if heaps:
+            found.append(replace(heaps, column=j))
+    return tuple(found)
+
+
+def preview_of_limits(sample: Sample, limits: Floats, most: int) -> Floats:
+    """The lower and the upper ones of the rows that an unweighted preview holds."""
+    return replace(sample.unweighted(), values=limits.T).preview(most).T
+
+
+def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
+    values, counts = column.values, column.counts
+    if len(values) < 8 or ((grid := _levelled(column)) is not None and not grid.combs):
+        return None
+    if (fine := grid or _among_exact_values(column)) is None:
+        return None
+    options = [(fine, 1.0)]
+    coarse = _levelled(column.only(fine.shares(values) < 1)) if may_coarsen else None
+    if coarse and (fine.combs == _ALL or coarse.step > 1.5 * fine.step):
+        few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step
+        options.append((replace(coarse, elsewhere=0.0), _COARSER_COST * (1 + 3 * few)))
+    if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
+        return None
+    best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
+    return replace(best, piles=_piles(fine, column))
+
+
+def _grid_of(column: _Column) -> Heaps | None:
+    """Whatever the counts on it, which a profile would take as a sign of an uneven grid."""
+    values, counts = column.values, column.counts
+    if len(values) < 4:
+        return None
+    profile = Profile.of(np.repeat(values, np.minimum(counts, 4))[:, None], column.epsilon)
+    if not (step := float(profile.step[0])):
+        return None
+    totals, origin = np.cumsum(counts), float(profile.origin[0])
+    low, high = values[np.searchsorted(totals, totals[-1] * np.array([0.002, 0.998]))]
+    return Heaps(origin, step, step, origin, (float(low), float(high)))
+
+
+def _among_exact_values(column: _Column) -> Heaps | None:
+    if (grid := _levelled(column.only(column.counts > 2))) is None:
+        return None
+    heaps = replace(grid, combs=_ALL, between_ends=np.empty(0))
+    exact = heaps.shares(column.values) > 0
+    return heaps if exact.sum() > 0.7 * column.counts[exact].sum() else None
+
+
+def _levelled(column: _Column) -> Heaps | None:
+    """The values' grid, with the shares that bring each heap down to its neighbours."""
+    if (grid := _grid_of(column)) is None:
+        return None
+    if (tally := _tally(grid, column)) is None:
+        return grid
+    (zero,), (on_grid,) = grid.cells(np.zeros(1))
+    if not (combs := find_combs(tally, int(zero) if on_grid else None)):
+        return grid
+    period = widest_period(combs)
+    return replace(
+        grid,
+        combs=combs,
+        between_ends=mended(tally, shares_under(combs, tally.cells), period),
+        width=period * grid.step,
+        anchor=grid.origin + shares_under(combs, np.arange(period)).argmin() * grid.step,
+    )
+
+
+def _tally(grid: Heaps, column: _Column) -> Tally | None:
+    """Between the ends, unless the cells are too few or too many to show heaps."""
+    (first, last), _ = grid.cells(np.array(grid.ends))
+    if not 6 <= last - first <= _MOST_CELLS:
+        return None
+    cells, on_grid = grid.cells(column.values)
+    bulk, span = on_grid & (cells >= first) & (cells <= last), np.arange(first, last + 1)
+    counts = np.bincount(cells[bulk] - first, column.counts[bulk], len(span)).astype(float)
+    if np.cov(span, aweights=counts) < _WIDEST_STEP**-2:
+        return None
+    if column.limits is None:
+        return Tally.of(span, counts, None)
+    inward = np.array([[0.49], [-0.49]]) * grid.step
+    return Tally.of(span, counts, grid.cells(column.limits + inward)[0])
+
+
+def _leaves_one_grid(heaps: Heaps, column: _Column) -> bool:
+    left = heaps.shares(column.values) * column.counts
+    if left.sum() < _LEAST_LEFT * column.counts.sum():
+        return False
+    totals = np.rint(np.cumsum(left) * min(1, 2048 / left.sum()))
+    rows = np.repeat(column.values, np.diff(totals, prepend=0).astype(np.intp))
+    return heaps.combs == _ALL or bool(Profile.of(rows[:, None], column.epsilon).step[0])
+
+
+def _piles(heaps: Heaps, column: _Column) -> tuple[float, float]:
+    """Heaps at the ends that hold far more rows than the like ones further in lead up to."""
+    values, counts = column.values, column.counts
+    on_heaps = heaps.shares(values[[0, -1]]) < 1
+
+    def pile(end: int, inward: float) -> float:
+        near, far, third = (
+            counts[np.abs(values - values[end] - away * inward) < _ON_GRID * heaps.step].sum()
+            for away in (1, 2, 3)
+        )
+        # The other end may be a pile too.
+        has_trend = far and np.ptp(values) > 2.1 * heaps.width
+        expected = near * (np.clip(near / far, 0.7, 3) if has_trend else 1) + 1
+        if has_trend and far > max(near, third):  # The end is a ten among fives.
+            expected = far * np.clip(near / max(third, 1), 1, 3)
+        is_high = counts[end] ** 0.5 > (1.5 * expected) ** 0.5 + _CLEAR_PILE
+        return float(values[end]) if is_high and on_heaps[end] else np.nan
+
+    return pile(0, heaps.width), pile(-1, -heaps.width)
