@@ -49,14 +49,32 @@ def find_combs(tally: Tally, zero: int | None) -> tuple[Comb, ...]:
         return ()
     combs: tuple[Comb, ...] = ()
     while len(combs) < _MOST_COMBS and (comb := _next_comb(tally, shares, combs, zero)):
-        if combs and comb[:2] == combs[-1][:2]:
-            break
-        combs += (comb,)
+        combs = _refitted(tally, (*combs, comb))
         shares = with_drift(tally, shares_under(combs, tally.cells), widest_period(combs))
     after, count = tally.contrast(shares).scores, len(before)
     # Next to a cut the counts are rough for another reason.
     allowed = max(_UNEXPLAINED * (before @ before - count), 5 * np.sqrt(count))
     return combs if np.sort(after**2)[:-3].sum() - count < allowed else ()
+
+
+def _refitted(tally: Tally, combs: tuple[Comb, ...]) -> tuple[Comb, ...]:
+    """Each comb takes its share from those of its cells that no sparser one holds."""
+    cells, inner = tally.cells, _inner(tally, widest_period(combs))
+    members = np.array([cells[inner] % own.period == own.phase for own in combs])
+    periods = np.array([own.period for own in combs])
+    for i in np.tile(np.argsort(periods), 2).tolist():
+        at = inner[members[i] & ~members[periods > periods[i]].any(axis=0)]
+        seen, usual, _ = (own[at].sum() for own in tally.contrast(shares_under(combs, cells)))
+        if seen and usual:
+            refit = combs[i]._replace(share=float(combs[i].share * usual / seen))
+            combs = (*combs[:i], refit, *combs[i + 1 :])
+    return combs
+
+
+def _inner(tally: Tally, period: int) -> Ints:
+    """A cut may have taken part of the heap next to it, and the last cell may be a pile."""
+    margin = max(2, (period + 1) // 2)
+    return np.arange(margin, len(tally.cells) - margin)
 
 
 def _has_rhythm(scores: Floats) -> bool:
@@ -72,11 +90,9 @@ def _next_comb(
     cells, best, highest = tally.cells, None, 0.0
     contrast = tally.contrast(shares)
     for period in (own for own in _PERIODS if own * (1 if combs else 2) < len(cells) - 2):
-        # A cut may have taken part of the heap next to it, and the last cell may be a pile.
-        margin = max(2, (period + 1) // 2)
-        if combs and period % combs[0].period:
-            margin = max(margin, 2 + widest_period(combs) // 2)  # Past the ramp that it leaves.
-        inner = np.arange(margin, len(cells) - margin)
+        # The ramp that a cut leaves among the proven heaps would pass for a heap of another comb.
+        crosses = combs and period % combs[0].period
+        inner = _inner(tally, max(period, widest_period(combs) + 3) if crosses else period)
         phases = cells[inner] % period
         seen, usual, scatter = (np.bincount(phases, own[inner], period) for own in contrast)
         # With every other cell, each neighbour is counted from both sides.
@@ -104,6 +120,7 @@ def _needed(period: int, combs: tuple[Comb, ...], zero: int | None) -> Floats:
     for comb in combs:
         if max(period, comb.period) % (shorter := min(period, comb.period)) == 0:
             needed[comb.phase % shorter :: shorter] = _NESTED
+    needed[[comb.phase for comb in combs if comb.period == period]] = np.inf
     return needed
 
 

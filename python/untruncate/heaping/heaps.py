@@ -21,11 +21,11 @@ _WIDEST_STEP = 0.8
 _LEAST_LEFT = 0.1
 #: The rows on the heaps are fitted only if they are this many times as many: they say less,
 #: and much less if they fill few cells.
-_COARSER_COST, _FEW_CELLS = 1.5, 6
+_COARSER_COST, _FEW_COST, _FEW_CELLS = 2, 20, 5
 #: In steps. Exact values that merely lie near the heaps are not part of them.
 _ON_GRID, _AMONG_EXACT = 0.01, 1e-6
 #: On the scale of square roots, where a count has standard deviation one half.
-_CLEAR_PILE = 2.3
+_CLEAR_PILE = 2.0
 _ALL = (Comb(1, 0, 0.0),)
 
 
@@ -112,9 +112,10 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
         return None
     options = [(fine, 1.0)]
     coarse = _levelled(column.only(fine.shares(values) < 1)) if may_coarsen else None
-    if coarse and (fine.combs == _ALL or coarse.step > 1.5 * fine.step):
+    # Few cells can hide the heaps among the heaps.
+    if coarse and coarse.width > 0.99 * fine.width:
         few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step
-        options.append((replace(coarse, elsewhere=0.0), _COARSER_COST * (1 + 3 * few)))
+        options.append((replace(coarse, elsewhere=0.0), _FEW_COST if few else _COARSER_COST))
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
@@ -201,7 +202,7 @@ def _piles(heaps: Heaps, column: _Column) -> tuple[float, float]:
         expected = near * (np.clip(near / far, 0.7, 3) if has_trend else 1) + 1
         if has_trend and far > max(near, third):  # The end is a ten among fives.
             expected = far * np.clip(near / max(third, 1), 1, 3)
-        is_high = counts[end] ** 0.5 > (1.5 * expected) ** 0.5 + _CLEAR_PILE
+        is_high = counts[end] ** 0.5 > (1.3 * expected) ** 0.5 + _CLEAR_PILE
         return float(values[end]) if is_high and on_heaps[end] else np.nan
 
     return pile(0, heaps.width), pile(-1, -heaps.width)

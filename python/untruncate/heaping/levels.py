@@ -19,18 +19,20 @@ def mended(tally: Tally, shares: Floats, period: int) -> Floats:
     """The share to keep of each cell, if the widest heaps lie `period` cells apart."""
     margin = 1 + period // 2
     shares = with_drift(tally, shares, period)
-    own, beside, _ = contrast = tally.contrast(shares)
-    ends = np.r_[:margin, -margin:0]
-    # A cut before the rounding takes part of the heap next to it.
-    short = ends[(shares[ends] < 1) & (contrast.scores[ends] < -1.5) & (own[ends] > 0)]
     is_heap, level = shares < 1, tally.counts * shares
-    for end, inner in ((1, 2), (-2, -3)):  # The last cell may be a pile.
-        beside[end] = min(beside[end], level[inner])
-    short = short[beside[short] > own[short]]
-    shares[short] = np.minimum(shares[short] * beside[short] / own[short], 1)
+    own, beside, variance = tally.contrast(shares)
+    smooth = level / tally.admitted
+    # The outermost cells may be piles, or partly cut.
+    beside[[1, -2]] = tally.admitted[[1, -2]] * (_led_up_to(smooth[1:]), _led_up_to(smooth[-2::-1]))
+    # A cut before the rounding takes part of the heap next to it.
+    ends = np.r_[:margin, -margin:0]
+    scores = (own - beside)[ends] / np.sqrt(variance[ends] + 1)
+    off = ends[is_heap[ends] & (own[ends] > 0) & ((scores < -1.5) | (scores > 3))]
+    shares[off] = np.minimum(shares[off] * beside[off] / own[off], 1)
     for inward in (slice(None), slice(None, None, -1)):
-        if is_heap[inward][0]:
-            shares[inward][0] /= _excess((level / tally.admitted)[inward])
+        end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
+        if is_heap[inward][0] and end > 1.1 * expected + 2.5 * np.sqrt(expected + 1):
+            shares[inward][0] *= expected / end  # It may be a ten among fives.
         shares[inward][: _stranded(level[inward], is_heap[inward], margin)] = 0
     return shares
 
@@ -52,11 +54,10 @@ def with_drift(tally: Tally, shares: Floats, period: int) -> Floats:
     return np.where(shares < 1, np.minimum(shares * factors, 1), 1)
 
 
-def _excess(level: Floats) -> float:
-    """The factor by which the first cell is clearly too full, as a ten may be among fives."""
-    near, far = level[1:4].mean(), level[4:7].mean()
-    expected = max(near * (near / max(far, 1)) ** (2 / 3), level[1], 1)
-    return float(level[0] / expected) if level[0] > 1.1 * expected + 2.5 * expected**0.5 else 1.0
+def _led_up_to(level: Floats) -> float:
+    """What the next cells suggest for the first."""
+    near, far = level[1:3].mean() + 0.5, level[3:6].mean() + 0.5
+    return float(near * (near / far) ** 0.6)
 
 
 def _stranded(level: Floats, is_heap: Bools, margin: int) -> int:
