@@ -23,6 +23,7 @@ PYTHON = [
     "results",
     "estimation",
     "regression detection",
+    "loading",
     "cli sklearn",
     "__init__ __main__",
 ]

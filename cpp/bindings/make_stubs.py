@@ -11,6 +11,7 @@ from untruncate._native import core
 TARGET = Path(__file__).parents[2] / "python" / "untruncate" / "_core"
 HEADER = """# Written by cpp/bindings/make_stubs.py.
 import collections.abc
+import types
 import typing
 
 import numpy.typing
@@ -31,7 +32,6 @@ SIMPLER = [
     (r"typing\.SupportsFloat \| typing\.SupportsIndex", "typing.SupportsFloat"),
     (r"(: |class |\()set\b", r"\1Set"),
     (r"collections\.abc\.Sequence\[typing\.Supports\w+\]", "numpy.typing.ArrayLike"),
-    (r"typing_extensions\.CapsuleType", "object"),
     (r"self: [\w.]+", "self"),
     (r"from \. import (\w+)", r"from . import \1 as \1"),
     (r"(?m) *# value = .*$", ""),

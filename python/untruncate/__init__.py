@@ -1,8 +1,5 @@
 """Statistics from data that was recorded only when it passed some rule, often an unknown one."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from untruncate import families, learners
 from untruncate._native import get_cmake_dir, get_include
 from untruncate.errors import (
@@ -38,25 +35,11 @@ from untruncate.sets import (
 from untruncate.solvers import PSGD
 from untruncate.truncated import Truncated
 
-if TYPE_CHECKING:
-    from untruncate import detection
-    from untruncate.detection import detect
-    from untruncate.regression import Regression, regress
-    from untruncate.results import load
-
-#: These are imported on first use, which takes a third off `import untruncate`.
-_DEFERRED = {"detect": "detection", "regress": "regression", "Regression": "regression"}
-
-
-def __getattr__(name: str) -> Any:
-    if name == "detection":
-        return import_module("untruncate.detection")
-    if name == "load":
-        import_module("untruncate.regression")  # A file may hold either kind of result.
-        return import_module("untruncate.results").load
-    if name in _DEFERRED:
-        return getattr(import_module(f"untruncate.{_DEFERRED[name]}"), name)
-    raise AttributeError(f"module 'untruncate' has no attribute {name!r}")
+# Loading these on first use takes a third off `import untruncate`.
+lazy import untruncate.detection as detection
+lazy from untruncate.detection import detect
+lazy from untruncate.loading import load
+lazy from untruncate.regression import Regression, regress
 
 
 def __dir__() -> list[str]:

@@ -1,14 +1,14 @@
 """Turning arguments into checked, read-only arrays, and objects that hold them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Bools: TypeAlias = NDArray[np.bool_]
-Ints: TypeAlias = NDArray[np.intp]
-Names: TypeAlias = tuple[str, ...]
+type Floats = NDArray[np.float64]
+type Bools = NDArray[np.bool_]
+type Ints = NDArray[np.intp]
+type Names = tuple[str, ...]
 
 
 def frozen(values: Any, dtype: Any = np.float64) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import Bools, Floats, Names, default_names
 from untruncate._options import one_of
@@ -146,8 +147,6 @@ def _numeric(column: Any, name: str, argument: str) -> Any:
     where = f"column {name!r} of {argument} is not numeric"
     if array.dtype.kind != "O":
         raise TypeError(f"{where}: its type is {array.dtype}")
-    import pandas as pd
-
     missing = pd.isna(array)
     converted = pd.to_numeric(np.where(missing, np.nan, array), errors="coerce")
     unreadable = np.isnan(converted) & ~missing

@@ -17,7 +17,7 @@ def json_ready(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return (
             value.tolist()
-            if value.dtype.kind != "f" or np.isfinite(value).all()
+            if value.dtype.kind != "f" or np.isfinite(np.asarray(value)).all()
             else json_ready(value.tolist())
         )
     if isinstance(value, list | tuple):

@@ -3,11 +3,11 @@
 import operator
 import os
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-RandomState: TypeAlias = "int | np.random.Generator | None"
+type RandomState = int | np.random.Generator | None
 
 
 def resolve_seed(rng: RandomState) -> int:

@@ -39,7 +39,7 @@ class FitCheck:
     def misfit(self) -> bool:
         return self.pvalue < MISFIT_LEVEL
 
-    def with_rival(self, lead: float, rows: float) -> "FitCheck":
+    def with_rival(self, lead: float, rows: float) -> FitCheck:
         """Counts in a soft edge that leads the fit by so much on `rows`, net of its parameters."""
         pvalue = math.exp(-lead * min(CHECKED_ROWS / rows, 1))
         if self.misfit or pvalue >= MISFIT_LEVEL:
@@ -56,7 +56,7 @@ class FitCheck:
     @staticmethod
     def comparing(
         rows: Floats, draws: Floats, names: list[str], on_edge: Bools | None = None
-    ) -> "FitCheck":
+    ) -> FitCheck:
         statistics = core.shape_misfit(rows, draws)
         worst = int(statistics.argmax())
         single = min(math.exp(-statistics[worst] / 2), 1 - 1e-16)
@@ -149,7 +149,7 @@ def _check_shapes(rows: Floats, draws: Floats, sample: Sample, rule: Set) -> Fit
     names = [f"column {name!r}" for name in sample.names]
     on_edge = np.full(sample.dim, not isinstance(rule, Everything))
     if isinstance(rule, Box):
-        on_edge &= np.isfinite(rule.limits(sample.dim)).any(axis=0)
+        on_edge &= rule.columns_used(sample.dim)
     if sample.dim > 1 and not isinstance(rule, Box | Everything) and not rule.opaque:
         forms = rule.native(sample.dim).forms()[:8].T
         rows, draws = (np.hstack([points, (points - rows[0]) @ forms]) for points in (rows, draws))

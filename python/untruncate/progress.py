@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from tqdm import tqdm
+
 #: Seconds before the bar appears, so that quick fits stay silent.
 DELAY = 1.5
 
@@ -19,8 +21,6 @@ def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     if not (_in_notebook() or (sys.stderr is not None and sys.stderr.isatty())):
         yield lambda share: None
         return
-    from tqdm import tqdm
-
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
     with tqdm(desc=description, total=100, delay=DELAY, leave=False, bar_format=layout) as bar:
 

@@ -41,7 +41,7 @@ class Grid:
     correlation: Floats | None = None
 
     @staticmethod
-    def none(dim: int) -> "Grid":
+    def none(dim: int) -> Grid:
         return Grid(*np.zeros((3, dim)))
 
     def __bool__(self) -> bool:

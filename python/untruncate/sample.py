@@ -33,7 +33,7 @@ class Moments(NamedTuple):
     @staticmethod
     def of(
         values: Floats, weights: Floats | None = None, keep: Bools | None = None, n_threads: int = 1
-    ) -> "Moments":
+    ) -> Moments:
         weights, keep = (
             _NO_WEIGHTS if weights is None else weights,
             _NO_MASK if keep is None else keep,
@@ -43,7 +43,7 @@ class Moments(NamedTuple):
     def native(self) -> Any:
         return core.Moments(*self)
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: Moments) -> Moments:
         if not self.weight > 0:
             return other
         total = self.native()
@@ -62,9 +62,9 @@ def transformed(rows: Floats, centre: Floats, matrix: Floats, n_threads: int = 1
 class Split(NamedTuple):
     """A sample divided by a survival set and a working set inside it."""
 
-    used: "Sample"
+    used: Sample
     #: The rows between the two edges, if there are any.
-    margin: "Sample | None"
+    margin: Sample | None
     #: The positions of the rows outside the survival set.
     strays: Ints
 
@@ -83,7 +83,7 @@ class Sample:
     n_threads: int = 1
 
     @staticmethod
-    def plain(values: Floats, names: Names, n_threads: int = 1) -> "Sample":
+    def plain(values: Floats, names: Names, n_threads: int = 1) -> Sample:
         """Exact, unweighted rows."""
         return Sample(values, names, Grid.none(len(names)), n_threads=n_threads)
 
@@ -135,33 +135,33 @@ class Sample:
             self.weights if self.weights is None or self.keep is None else self.weights[self.keep]
         )
 
-    def on_grid(self, grid: Grid) -> "Sample":
+    def on_grid(self, grid: Grid) -> Sample:
         """The same rows with another grid, and no need to find their moments again."""
         twin = copy.copy(self)
         object.__setattr__(twin, "grid", grid)
         return twin
 
-    def with_moments(self, moments: Moments) -> "Sample":
+    def with_moments(self, moments: Moments) -> Sample:
         """The same rows, standing for values with these moments."""
         twin = copy.copy(self)
         object.__setattr__(twin, "moments", moments)
         return twin
 
-    def unweighted(self) -> "Sample":
+    def unweighted(self) -> Sample:
         """The rows as they were seen: counted by frequency, but without survey weights."""
         return dataclasses.replace(self, weights=None, survey=False) if self.survey else self
 
-    def with_rows(self, rows: Floats) -> "Sample":
+    def with_rows(self, rows: Floats) -> Sample:
         """Other rows on the same grid."""
         return Sample(rows, self.names, self.grid, n_threads=self.n_threads)
 
-    def column(self, j: int) -> "Sample":
+    def column(self, j: int) -> Sample:
         grid = Grid(self.grid.step[[j]], self.grid.origin[[j]], self.grid.spread[[j]])
         return dataclasses.replace(
             self, values=self.values[:, [j]], names=self.names[j : j + 1], grid=grid
         )
 
-    def only(self, mask: Bools) -> "Sample":
+    def only(self, mask: Bools) -> Sample:
         """Leaves out the rows of `values` that `mask` does not mark."""
         keep = mask if self.keep is None else mask & self.keep
         unchanged = keep.all() if self.keep is None else np.array_equal(keep, self.keep)
@@ -171,7 +171,7 @@ class Sample:
         """Which rows of `values`, kept or not, lie in a set."""
         return within.native(self.dim).contains(self.values, self.n_threads)
 
-    def within(self, within: Set) -> "Sample":
+    def within(self, within: Set) -> Sample:
         return self if isinstance(within, Everything) else self.only(self.inside(within))
 
     def split(self, survival: Set | None, working: Set | None) -> Split:
@@ -185,7 +185,7 @@ class Sample:
         )
         return Split(used, None if used is survivors else survivors.only(~used.kept), strays)
 
-    def for_learning(self) -> "Sample":
+    def for_learning(self) -> Sample:
         """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""
         rows, weights = self.rows, self.row_weights
         if weights is not None and not self.survey:

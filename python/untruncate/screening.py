@@ -33,7 +33,7 @@ class Profile(NamedTuple):
     high_pile: Floats
 
     @staticmethod
-    def of(rows: Floats, epsilon: float, fewest_values: int = FEWEST_VALUES) -> "Profile":
+    def of(rows: Floats, epsilon: float, fewest_values: int = FEWEST_VALUES) -> Profile:
         return Profile(*core.profile_columns(rows, epsilon, fewest_values))
 
 

@@ -14,7 +14,7 @@ class Selection(ABC):
     """Call it on rows for the chance that each would be recorded. Subclasses are dataclasses."""
 
     #: Subclasses by name, for `from_dict`.
-    _kinds: ClassVar[dict[str, type["Selection"]]] = {}
+    _kinds: ClassVar[dict[str, type[Selection]]] = {}
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
@@ -31,7 +31,7 @@ class Selection(ABC):
         return {"kind": type(self).__name__, "rule": str(self), **fields}
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Selection":
+    def from_dict(data: dict[str, Any]) -> Selection:
         kind = Selection._kinds[data["kind"]]
         return kind(
             *(_restored(data[field.name.lstrip("_")]) for field in dataclasses.fields(kind))

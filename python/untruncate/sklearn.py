@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+lazy import pandas as pd
 
 from untruncate._arrays import Floats
 from untruncate.estimation import fit
@@ -32,8 +33,6 @@ def _named(estimator: Any, rows: Floats) -> Any:
     names = getattr(estimator, "feature_names_in_", None)
     if names is None:
         return rows
-    import pandas as pd
-
     return pd.DataFrame(rows, columns=names, copy=False)
 
 

@@ -49,7 +49,7 @@ class PSGD:
         )
 
 
-def resolve_solver(solver: Any, mass: float | None) -> "str | PSGD":
+def resolve_solver(solver: Any, mass: float | None) -> str | PSGD:
     """Gives "newton" or a `PSGD`."""
     if isinstance(solver, str) and solver in ("newton", "psgd"):
         solver = PSGD() if solver == "psgd" else solver

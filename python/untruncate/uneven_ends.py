@@ -51,7 +51,7 @@ class UnevenEnds:
     ends: tuple[_End, ...] = ()
 
     @staticmethod
-    def of(sample: Sample) -> "UnevenEnds":
+    def of(sample: Sample) -> UnevenEnds:
         """Those of the columns that have ties but no step."""
         seen = sample.unweighted()
         if seen.moments.weight < _FEWEST_ROWS * _FEWEST_VALUES:
@@ -73,10 +73,10 @@ class UnevenEnds:
     def __bool__(self) -> bool:
         return bool(self.ends)
 
-    def among(self, columns: Bools) -> "UnevenEnds":
+    def among(self, columns: Bools) -> UnevenEnds:
         return UnevenEnds(tuple(end for end in self.ends if columns[end.column]))
 
-    def at(self, limits: Floats) -> "UnevenEnds":
+    def at(self, limits: Floats) -> UnevenEnds:
         """Those that lie next to one of these limits, lower ones first."""
         return UnevenEnds(tuple(end for end in self.ends if _is_next_to(end, limits)))
 

@@ -1,5 +1,6 @@
 # Written by cpp/bindings/make_stubs.py.
 import collections.abc
+import types
 import typing
 
 import numpy.typing
@@ -46,7 +47,7 @@ class Complement(Set):
 
 class Oracle(Set):
     @staticmethod
-    def compiled(dim: typing.SupportsIndex, capsule: object) -> Oracle: ...
+    def compiled(dim: typing.SupportsIndex, capsule: types.CapsuleType) -> Oracle: ...
     def __init__(self, dim: typing.SupportsIndex, test: collections.abc.Callable) -> None: ...
 
 class Moments:

@@ -69,7 +69,7 @@ class ChunkedSample(Sample):
     def preview(self, most: int) -> Floats:
         return Sample(self.values, self.names, self.grid, keep=self.keep).preview(most)
 
-    def within(self, within: Set) -> "ChunkedSample":
+    def within(self, within: Set) -> ChunkedSample:
         screen = self.screen._replace(filters=(*self.screen.filters, within))
         return dataclasses.replace(self, keep=self.kept & self.inside(within), screen=screen)
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import dask
+lazy import pandas as pd
 
 #: Rows gathered to learn a set from. Data no larger than this is simply fitted in memory.
 GATHERED_ROWS = 400_000
@@ -22,7 +24,7 @@ class Chunks:
     parts: list[Any]
 
     @staticmethod
-    def of(data: Any) -> "Chunks":
+    def of(data: Any) -> Chunks:
         if hasattr(data, "rechunk"):
             if data.ndim not in (1, 2):
                 raise ValueError(f"X must be rows by columns, but has shape {data.shape}")
@@ -32,8 +34,6 @@ class Chunks:
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """`function(chunk, *arguments)` for each chunk in order. Only results leave workers."""
-        import dask
-
         task = dask.delayed(_Call(function, arguments), pure=False)
         return list(dask.compute(*(task(part) for part in self.parts)))
 
@@ -99,6 +99,4 @@ def _some_rows(chunk: Any, most: int) -> tuple[Any, int]:
 def _stacked(pieces: Any) -> Any:
     if isinstance(pieces[0], np.ndarray):
         return np.concatenate(pieces)
-    import pandas as pd
-
     return pd.concat(pieces, ignore_index=True)

@@ -4,6 +4,8 @@ import argparse
 import re
 from typing import Any
 
+lazy from scipy import stats
+
 from untruncate.cli import options
 from untruncate.cli.output import add_output_arguments, report
 from untruncate.cli.tables import add_file_arguments, read_table
@@ -70,8 +72,6 @@ def _background(arguments: argparse.Namespace) -> Any:
 def _law(text: str) -> Any:
     if text in _OWN_NAMES:
         return text
-    from scipy import stats
-
     found = re.fullmatch(r"(\w+)(?:\((.*)\))?", text.strip())
     family = getattr(stats, found[1], None) if found else None
     if not found or not isinstance(family, stats.rv_continuous | stats.rv_discrete):

@@ -4,33 +4,30 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate.cli.numbers import read_numbers
 from untruncate.errors import EstimationError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass
 class FileTable:
     """A table whose index is the line of the file on which each row stands."""
 
-    frame: "pd.DataFrame"
+    frame: pd.DataFrame
     decimal: str = "."
     notes: list[str] = field(default_factory=list)
 
-    def column(self, name: str) -> "pd.Series":
+    def column(self, name: str) -> pd.Series:
         if name not in self.frame:
             raise ValueError(
                 f"there is no column {name!r}; the file has {', '.join(map(repr, self.frame))}"
             )
         return self.frame[name]
 
-    def typed(self, name: str) -> "pd.Series":
+    def typed(self, name: str) -> pd.Series:
         """The column as numbers if most of its cells are, and then all must be."""
         cells = self.column(name)
         if cells.dtype.kind in "fiubMm":
@@ -48,7 +45,7 @@ class FileTable:
             raise ValueError(f"line {np.isinf(values).idxmax()}, column {name!r} holds infinity")
         return values
 
-    def term(self, name: str) -> "pd.Series":
+    def term(self, name: str) -> pd.Series:
         """The column as a formula takes it: numbers, or labels that are each spelled one way."""
         values = self.typed(name)
         if values.dtype.kind != "O" or values.dtype == "category":
@@ -64,7 +61,7 @@ class FileTable:
             )
         return labels.reindex(values.index)
 
-    def numeric(self, name: str) -> "pd.Series":
+    def numeric(self, name: str) -> pd.Series:
         values = self.typed(name)
         if values.dtype.kind not in "fiub":
             line, cell = next(iter(values.dropna().items()), (1, None))
@@ -92,10 +89,8 @@ class FileTable:
             raise ValueError("the file has no numeric columns")
         return names
 
-    def complete(self, names: Sequence[str]) -> "pd.DataFrame":
+    def complete(self, names: Sequence[str]) -> pd.DataFrame:
         """Those columns as numbers. Rows in which one is missing leave this table too."""
-        import pandas as pd
-
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"column {repeated[0]!r} is named twice")
         table = pd.DataFrame({name: self.numeric(name) for name in names})

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
 
 #: Spellings of a missing value, beyond those that pandas knows.
 MISSING = [
@@ -50,7 +48,7 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     return "," if votes[","] > votes["."] else "."
 
 
-def read_numbers(cells: "pd.Series", decimal: str) -> "pd.Series":
+def read_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     """The value of each text cell, NaN where it has none."""
     text = cells.astype("string").str.strip()
     # A space or apostrophe inside a number must be followed by exactly three digits.

@@ -9,12 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
+lazy import pyarrow
+lazy from pyarrow.csv import WriteOptions, write_csv
+
 from untruncate._arrays import Floats, Names, default_names
 from untruncate._files import replacing
 from untruncate._options import resolve_threads
 from untruncate.cli import options
 from untruncate.families import Gaussian, Law
-from untruncate.results import load
+from untruncate.loading import load
 from untruncate.sets import Everything, Set
 from untruncate.truncated import Truncated
 
@@ -85,9 +88,6 @@ def _law_and_set(arguments: argparse.Namespace) -> tuple[Law, Set, Names]:
 
 
 def _write_csv(file: BinaryIO, names: Names, rows: Floats, n_threads: int) -> None:
-    import pyarrow
-    import pyarrow.csv
-
     header = io.StringIO()
     # A spreadsheet would run a name that starts like a formula; the apostrophe keeps it text.
     csv.writer(header, lineterminator="\n").writerow(
@@ -102,7 +102,7 @@ def _write_csv(file: BinaryIO, names: Names, rows: Floats, n_threads: int) -> No
             for own in rows[first : first + _BLOCK_ROWS].T.copy()
         ]
         block, text = pyarrow.RecordBatch.from_arrays(columns, names), pyarrow.BufferOutputStream()
-        pyarrow.csv.write_csv(block, text, pyarrow.csv.WriteOptions(include_header=False))
+        write_csv(block, text, WriteOptions(include_header=False))
         return text.getvalue()
 
     starts = range(0, len(rows), _BLOCK_ROWS)

@@ -7,17 +7,15 @@ import re
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import default_names
 from untruncate.cli.file_table import FileTable
 from untruncate.cli.layout import find_layout
 from untruncate.cli.numbers import MISSING, decimal_mark
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: The layout is found from this many lines.
 _LINES_SAMPLED = 300
@@ -62,15 +60,11 @@ def read_table(arguments: argparse.Namespace) -> FileTable:
 
 
 def _read_parquet(content: bytes) -> FileTable:
-    import pandas as pd
-
     frame = pd.read_parquet(io.BytesIO(content)).rename(columns=str)
     return FileTable(frame.set_axis(range(1, len(frame) + 1)))
 
 
 def _sheet_as_text(content: bytes, sheet: str | None) -> str:
-    import pandas as pd
-
     try:
         sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, engine="calamine")
     except ImportError:
@@ -109,8 +103,6 @@ class _Resumed(io.TextIOBase):
 
 
 def _read_text(stream: TextIO, delimiter: str | None, decimal: str | None) -> FileTable:
-    import pandas as pd
-
     head = list(itertools.islice(stream, _LINES_SAMPLED))
     layout = find_layout(_without_nul("".join(head)), delimiter, decimal)
     decimal = decimal or decimal_mark(
@@ -168,7 +160,7 @@ def _drop_furniture(table: FileTable) -> None:
     table.frame = frame
 
 
-def _not_a_record(frame: "pd.DataFrame") -> str | None:
+def _not_a_record(frame: pd.DataFrame) -> str | None:
     last = frame.iloc[-1].dropna()
     words = [
         cell.strip() for cell in last if isinstance(cell, str) and re.search(r"[^\W\d]{2}", cell)

@@ -49,7 +49,7 @@ class Background:
     def basis(self) -> Any:
         return core.detect.Recurrence(*self.recurrence)
 
-    def with_degree(self, degree: int) -> "Background":
+    def with_degree(self, degree: int) -> Background:
         return replace(self, degree=degree)
 
     def pair_route(self) -> Any:

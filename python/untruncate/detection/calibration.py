@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import chdtrc, ndtr
 
 from untruncate._arrays import Floats, Names, frozen
 from untruncate._native import core
@@ -41,7 +42,7 @@ class Settings:
     @classmethod
     def check(
         cls, calibration: str, max_draws: int, rng: RandomState, n_threads: int | None
-    ) -> "Settings":
+    ) -> Settings:
         return cls(
             one_of("calibration", calibration, ("auto", "simulation", "large-sample")),
             whole_number("max_draws", max_draws, minimum=1),
@@ -61,7 +62,7 @@ class Evidence:
     score: float
 
     @classmethod
-    def read(cls, native: Any, names: Names) -> "Evidence":
+    def read(cls, native: Any, names: Names) -> Evidence:
         by_degree, spread, kind, column, tail_pvalue, score = native.fields()
         require_finite(np.append(by_degree, spread))
         return cls(
@@ -123,7 +124,7 @@ class _Limits:
         return self.spread_holds and bool(self.degree_holds.all())
 
     @classmethod
-    def of(cls, background: Background, n_rows: int) -> "_Limits":
+    def of(cls, background: Background, n_rows: int) -> _Limits:
         fourth = np.array(
             background.per_column(lambda law: law.fourth_moments(background.degree))
         ).T
@@ -138,8 +139,6 @@ class _Limits:
 def _large_sample_pvalue(background: Background, n_rows: int, evidence: Evidence) -> float:
     """Šidák's combination of the parts: chi-square or normal tails where those hold, and
     elsewhere Cantelli's and Chebyshev's bounds, which need only the known variance of 1."""
-    from scipy.special import chdtrc, ndtr
-
     limits = _Limits.of(background, n_rows)
     parts = [evidence.tail_pvalue]
     for d in range(2 if background.fitted else 0, background.degree):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import pdtrc, stdtrit
 
 from untruncate._arrays import Bools, Floats, Ints, Names
 from untruncate._data import Table
@@ -59,8 +60,6 @@ def cells_beyond(values: Floats, low: Floats, high: Floats) -> Bools | None:
 
 def gaussian_limits(values: Floats) -> tuple[Floats, Floats]:
     """Limits that no cell of a Gaussian table passes, from quantiles that wild cells leave be."""
-    from scipy.special import stdtrit
-
     thinned = values[:: -(-len(values) // _SORTED_ROWS)]
     low, centre, high = np.quantile(thinned, [0.1, 0.5, 0.9], axis=0)
     # The decile range is 2.563 sd, and about half as efficient as the sd: hence Student's t.
@@ -81,8 +80,6 @@ def _wild_cells(table: Table, wild: Bools) -> Cause:
 
 
 def _duplicates(values: Floats, levels: list[_Levels], continuous: Bools) -> Cause | None:
-    from scipy.special import pdtrc
-
     n_rows, dim = values.shape
     keys = np.sort(_row_hashes(values))
     repeats = int(np.count_nonzero(keys[1:] == keys[:-1]))

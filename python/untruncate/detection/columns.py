@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from untruncate._arrays import Floats
 from untruncate._options import one_of
@@ -50,8 +51,6 @@ def as_column(law: Any, robust: bool) -> Column:
 
 
 def _named(name: str, robust: bool) -> Column:
-    from scipy.special import ndtr
-
     if name == "cube":
         return _finite_column(Finite([-1, 1]), "the cube {-1, 1}", robust)
     if name == "uniform":

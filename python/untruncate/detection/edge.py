@@ -12,6 +12,7 @@ from fractions import Fraction
 from typing import Any, cast
 
 import numpy as np
+lazy from scipy.special import log_ndtr
 
 from untruncate._arrays import Floats
 from untruncate._data import Table
@@ -86,8 +87,6 @@ def _tail_rows(n_rows: int) -> int:
 
 def _evenness(values: Floats) -> Floats:
     """The sum of the excesses over their largest, in the lower tail of each column."""
-    from scipy.special import log_ndtr
-
     count = _tail_rows(len(values))
     lowest = np.partition(values, count, axis=0)[: count + 1]
     depths = -log_ndtr((lowest - values.mean(axis=0)) / values.std(axis=0))

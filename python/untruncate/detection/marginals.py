@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, Literal
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from untruncate._arrays import Floats, Immutable, frozen, numbers
 from untruncate._native import core
@@ -79,8 +80,6 @@ class Marginal:
 
     def central_range(self, tail: float) -> tuple[float, float]:
         """The limits beyond each of which lies the probability `tail`."""
-        from scipy.special import ndtri
-
         if self.kind == "normal":
             mean, sd = self.values
             return mean + sd * ndtri(tail), mean - sd * ndtri(tail)

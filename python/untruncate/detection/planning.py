@@ -2,6 +2,8 @@
 
 import math
 
+lazy from scipy.special import chdtri, chndtrinc, ndtri
+
 from untruncate._native import core
 from untruncate._options import fraction, whole_number
 from untruncate.detection.background import DEFAULT_DEGREE, check_degree
@@ -23,8 +25,6 @@ def rows_needed(
     are near normal. The answer grows like dim^(degree / 2). Cuts that leave a tail empty, such as
     balls and boxes, are found sooner.
     """
-    from scipy.special import chdtri, chndtrinc, ndtri
-
     dim, degree = whole_number("dim", dim, minimum=1), check_degree(degree)
     mass, power, level = fraction("mass", mass), fraction("power", power), fraction("level", level)
     if power <= level:

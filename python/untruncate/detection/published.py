@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.stats import hypergeom
 
 from untruncate._arrays import Floats
 from untruncate._options import RandomState, fraction, resolve_seed, resolve_threads, whole_number
@@ -83,8 +84,6 @@ def consistent_set(
     A set is learned on a random half of `X`, by `within` as in `ut.fit`. Fisher's exact test then
     asks whether the other half falls in it more often than draws from the background do.
     """
-    from scipy.stats import hypergeom
-
     learner = resolve_learner(within)
     if learner is None:
         raise TypeError(f"within must be a shape or a learner, not {type(within).__name__}")

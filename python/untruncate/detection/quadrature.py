@@ -6,13 +6,13 @@ moments decay like a Gaussian's, and a density that is infinite at an end does n
 
 import warnings
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from untruncate._arrays import Floats
 
-Quantiles: TypeAlias = Callable[[Floats], Floats]
+type Quantiles = Callable[[Floats], Floats]
 
 #: Tail probabilities down to 1e-127.
 _REACH = 24.0
@@ -32,7 +32,6 @@ def quantile_nodes(lower: Quantiles, upper: Quantiles) -> tuple[Floats, Floats, 
     `lower` and `upper` invert the two tails. Cells are halved around kinks and gaps. Nodes so far
     out that the law cannot compute them are left off.
     """
-    from scipy.special import ndtr
 
     def quantiles(z: Floats) -> Floats:
         x = np.empty_like(z)

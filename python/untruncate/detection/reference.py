@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import ndtri
+lazy from scipy.stats import rankdata
 
 from untruncate._arrays import Floats, symmetric_power
 from untruncate._data import Table
@@ -107,9 +109,6 @@ def _whitened(pooled: Table, degree: int | None, robust: bool) -> Observed:
 
 
 def _normal_scores(values: Floats) -> Floats:
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
-
     return ndtri(rankdata(values, axis=0) / (len(values) + 1))
 
 

@@ -3,9 +3,10 @@
 import html
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._figures import new_figure
 from untruncate._options import fraction
@@ -13,9 +14,6 @@ from untruncate.detection.calibration import Verdict
 from untruncate.detection.causes import Cause
 from untruncate.detection.edge import Edge
 from untruncate.detection.witness import Clues, Witness
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,10 +46,8 @@ class Detection:
         return len(self._verdict.evidence.by_degree)
 
     @property
-    def by_degree(self) -> "pd.Series":
+    def by_degree(self) -> pd.Series:
         """The score z_d of each degree, of mean 0 and variance 1 under the background."""
-        import pandas as pd
-
         degrees = pd.RangeIndex(1, self.degree + 1, name="degree")
         return pd.Series(self._verdict.evidence.by_degree, degrees, name="z", copy=True)
 

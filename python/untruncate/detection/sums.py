@@ -40,7 +40,7 @@ class Sums:
         fitted: bool = False,
         nan_policy: str = "raise",
         n_threads: int | None = None,
-    ) -> "Sums":
+    ) -> Sums:
         """The sums of one chunk, which may be empty. The options are those of `ut.detect`.
 
         For an unknown Gaussian pass `fitted=True` and, as the background, the `ut.Gaussian` with
@@ -55,13 +55,13 @@ class Sums:
         return cls.of_sample(sample, threads)
 
     @classmethod
-    def of_sample(cls, sample: Observed, n_threads: int) -> "Sums":
+    def of_sample(cls, sample: Observed, n_threads: int) -> Sums:
         plan = core.detect.FeaturePlan(sample.background.basis())
         features, diagonal = plan.accumulate(sample.rows, n_threads)
         outline = outline_of(sample, n_threads).fields()
         return cls(sample.background, len(sample.rows), features, diagonal, outline)
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         if not isinstance(other, Sums):
             return NotImplemented
         mine, theirs = self.background, other.background
@@ -79,7 +79,7 @@ class Sums:
             outline=outline.fields(),
         )
 
-    def __radd__(self, other: int) -> "Sums":
+    def __radd__(self, other: int) -> Sums:
         """Lets the built-in `sum` start from 0."""
         return self if other == 0 else NotImplemented
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import Floats, Names, symmetric_power
 from untruncate._native import core
 from untruncate.detection.background import Background
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: Terms are sought up to this degree, and this many of each degree are kept.
 MAX_TERM_DEGREE, TERMS_PER_DEGREE = 4, 10
@@ -32,11 +30,11 @@ class Witness:
     less the background's, so a negative value means too narrow.
     """
 
-    terms: "pd.DataFrame"
-    mean_direction: "pd.Series"
+    terms: pd.DataFrame
+    mean_direction: pd.Series
     mean_shift: float
-    directions: "pd.DataFrame"
-    excess: "pd.Series"
+    directions: pd.DataFrame
+    excess: pd.Series
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -69,7 +67,7 @@ class Clues:
     @classmethod
     def gather(
         cls, background: Background, means: Floats, z: Floats, null_maxima: Callable[[], Floats]
-    ) -> "Clues":
+    ) -> Clues:
         """From the mean and z-score of each feature of `background`."""
         plan = core.detect.FeaturePlan(background.basis())
         degrees = plan.degrees()
@@ -88,8 +86,6 @@ class Clues:
         return cls(background, tuple(candidates), mean, second, null_maxima)
 
     def witness(self) -> Witness:
-        import pandas as pd
-
         names = list(self.background.names)
         terms = pd.DataFrame(self.candidates, columns=["term", "degree", "z"]).set_index("term")
         terms["threshold"] = self._thresholds()[terms["degree"].to_numpy(int) - 1]

@@ -26,6 +26,6 @@ def _reopened(learned: Set, uncensored: Box, sample: Sample) -> Set:
         return learned
     if not isinstance(learned, Box):
         return learned | ~uncensored
-    censored = np.isfinite(uncensored.limits(sample.dim))
+    censored = np.isfinite(np.array(uncensored.limits(sample.dim)))
     limits = np.where(censored, [[-np.inf], [np.inf]], learned.limits(sample.dim))
     return Box(*limits) if np.isfinite(limits).any() else Everything()

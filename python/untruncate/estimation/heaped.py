@@ -25,7 +25,7 @@ class Thinner:
     #: The lower and the upper limits of each row, if they differ.
     by_row: Floats | None = None
 
-    def searched(self, used: Bools) -> "Thinner":
+    def searched(self, used: Bools) -> Thinner:
         """The rule involves the `used` columns, and maybe others."""
         whole = self.rows.whole
         heaps = find_heaps(
@@ -34,7 +34,7 @@ class Thinner:
         thinning = Thinning.of(likely_cut(heaps, whole, used), whole, self.by_row)
         return replace(self, heaps=heaps, rows=Thinned(whole, thinning))
 
-    def among(self, used: Bools) -> "Thinner":
+    def among(self, used: Bools) -> Thinner:
         """In a column that the rule ignores, heaps only add a little variance."""
         whole = self.rows.whole
         needed = tuple(own for own in self.heaps if used[own.column])

@@ -110,7 +110,7 @@ def is_unbounded(result: Fit) -> bool:
     """Whether a far extrapolation is within chance of having no finite maximum at all."""
     assert result._recipe is not None
     rows = result._recipe.preview
-    far = (np.abs(result.mean - rows.mean(axis=0)) > _FAR_MOVE * rows.std(axis=0)).any()
+    far = bool((np.abs(result.mean - rows.mean(axis=0)) > _FAR_MOVE * rows.std(axis=0)).any())
     sharp = result.selection is None
     return far and sharp and result._uncertainty.affordable and not _is_pinned_down(result)
 

@@ -78,10 +78,8 @@ def fit_between(
         raise ValueError("limits that differ by row take none of solver, mass, min_mass, mean, cov")
     family, epsilon = thinner.family, thinner.epsilon
     if may_thin:
-        limited = np.asarray(np.isfinite(limits).any(axis=(0, 1)))
-        thinner = (
-            dataclasses.replace(thinner, by_row=np.array(limits)).searched(limited).among(limited)
-        )
+        limited = np.isfinite(by_row := np.array(limits)).any(axis=(0, 1))
+        thinner = dataclasses.replace(thinner, by_row=by_row).searched(limited).among(limited)
     if rows := thinner.rows:
         whole = rows.whole.only(_inside(rows.whole, *limits, epsilon, drop=drop_outside))
         thinner = dataclasses.replace(thinner, rows=dataclasses.replace(rows, whole=whole))
@@ -188,7 +186,7 @@ def _rows_and_draws(
     rows, lower, upper = np.hsplit(joined.preview(_CHECKED_ROWS), 3)
     lower, upper, which = distinct_limits(lower, upper)
     draws = []
-    for group, count in enumerate(np.bincount(which)):
+    for group, count in enumerate(np.bincount(which).tolist()):
         own = dataclasses.replace(settings, seed=(settings.seed + 2 * group) % 2**64)
         draws.append(
             recorded_draws(law, Box(lower[group], upper[group]), sample.grid, 3 * count, own)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from untruncate.sample import Sample
 from untruncate.screening import Profile
 from untruncate.sets import Box, Everything, Set
 from untruncate.uncertainty import Uncertainty
-
-if TYPE_CHECKING:
-    from untruncate.families.frame import Frame
+lazy from untruncate.families.frame import Frame
 
 #: The most numbers that one call to `sample` may return: 32 GB.
 MOST_DRAWN = 4_000_000_000
@@ -37,7 +35,7 @@ class Settings:
     #: A fixed covariance, or "diagonal".
     cov: Any = None
     #: When the rows are split, the fit to the first third that ignores truncation.
-    start: "Law | None" = None
+    start: Law | None = None
     #: The Monte Carlo variance to aim for, as a share of the sampling variance.
     tolerance: float = 0.004
     seed: int = 0
@@ -64,7 +62,7 @@ class Law(Immutable, ABC):
     """An untruncated distribution. The `_within` methods are what `Truncated` calls."""
 
     #: Subclasses by name, for `from_dict`.
-    _kinds: ClassVar[dict[str, type["Law"]]] = {}
+    _kinds: ClassVar[dict[str, type[Law]]] = {}
     #: The constructor's arguments, each kept as an attribute of the same name.
     _fields: ClassVar[tuple[str, ...]] = ()
 
@@ -187,7 +185,7 @@ class Law(Immutable, ABC):
         return {"kind": type(self).__name__, **fields}
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Law":
+    def from_dict(data: dict[str, Any]) -> Law:
         kind = Law._kinds.get(data["kind"])
         if kind is None:
             raise ValueError(f"unknown kind of law: {data['kind']!r}")
@@ -246,7 +244,7 @@ class Family(ABC):
     #: For a family that is not exponential: one of like shape, with which to look for edges.
     stand_in: ClassVar[str | None] = None
     #: The family of the rows' logs, if this one is defined by it.
-    of_logs: ClassVar["Family | None"] = None
+    of_logs: ClassVar[Family | None] = None
 
     def notes(self, law: Law) -> tuple[str, ...]:
         """What a reader of a fit should know."""
@@ -256,7 +254,7 @@ class Family(ABC):
         """Where a fit to these rows cannot fully allow for their rounding."""
         return ()
 
-    def frame(self, sample: Sample, within: Set) -> "Frame":
+    def frame(self, sample: Sample, within: Set) -> Frame:
         """The C++ family, in coordinates in which the rows are of order one."""
         raise ValueError(f"this needs a C++ family, which {self.name} lacks in several columns")
 

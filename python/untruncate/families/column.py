@@ -36,7 +36,7 @@ class Column:
     n_threads: int
 
     @staticmethod
-    def of(sample: Sample, frame: Frame, j: int) -> "Column":
+    def of(sample: Sample, frame: Frame, j: int) -> Column:
         values = (sample.rows[:, j] - frame.centre[j]) / frame.scale[j]
         step, unit = sample.grid.step[j] / frame.scale[j], frame.scale[j]
         return Column(sample.names[j], values, sample.row_weights, step, unit, sample.n_threads)

@@ -60,7 +60,7 @@ class CustomFamily(FramedFamily):
         self.dim = np.size(sample(self.start.copy(), 2, np.random.default_rng(0))) // 2
         self.statistics(self._draws(self.start, 3, 0))
 
-    def law(self, theta: Any) -> "CustomLaw":
+    def law(self, theta: Any) -> CustomLaw:
         """The member with these natural parameters."""
         return CustomLaw(self, theta)
 

@@ -74,7 +74,7 @@ def gaussian_e_step(sample: Sample) -> tuple[EStep, float]:
     """
     moments, count = sample.moments, int(_MOST_CELL_WORK / sample.dim**3)
     # The moments of chunks are of more rows than are at hand.
-    if moments.rows <= min(count, sample.kept.sum()):
+    if moments.rows <= min(count, int(sample.kept.sum())):
         return LatentCells(sample, moments, logs=False).under, 0.0
     some = sample.with_rows(sample.preview(count))
     cells = LatentCells(some, moments, logs=False, standing_for=sample)
@@ -120,7 +120,7 @@ class CellInformation:
     lift: Floats
 
     @staticmethod
-    def of(found: Any, grid: Grid, used: Bools, width: float) -> "CellInformation | None":
+    def of(found: Any, grid: Grid, used: Bools, width: float) -> CellInformation | None:
         if width < WIDE:
             return None
         own = Grid(grid.step[used], grid.origin[used], grid.spread[used])

@@ -42,7 +42,7 @@ class GaussianUncertainty(Uncertainty):
     @staticmethod
     def of(
         found: Any, sample: Sample, within: Set, settings: Settings, cells: CellInformation | None
-    ) -> "GaussianUncertainty":
+    ) -> GaussianUncertainty:
         reduced, cov = found.reduced, found.law.cov + np.diag(sample.grid.variance)
         return GaussianUncertainty(
             within,
@@ -87,7 +87,8 @@ class GaussianUncertainty(Uncertainty):
         )
         if isinstance(self.settings.cov, str):
             dim = len(self.cov)
-            covariance = covariance * ((i == j) | (j == dim)) * ((k == m) | (m == dim))
+            free = ((i == j) | (j == dim)) & ((k == m) | (m == dim))
+            return np.where(free, covariance, 0.0)
         return np.asarray(covariance)
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +17,7 @@ _MOST_ROUNDS, _REMEMBERED = 40, 8
 _FAR = 3.0
 
 #: See `LatentCells.under`.
-EStep: TypeAlias = Callable[[Law], tuple[Floats, Floats, float]]
+type EStep = Callable[[Law], tuple[Floats, Floats, float]]
 
 
 class LatentCells:

@@ -34,11 +34,11 @@ class Faces:
     def __len__(self) -> int:
         return len(self.softness)
 
-    def adding(self, plane: Floats, softness: float) -> "Faces":
+    def adding(self, plane: Floats, softness: float) -> Faces:
         planes = np.column_stack([self.planes, plane])
         return Faces(self.tilt, planes, np.append(self.softness, softness))
 
-    def without(self, face: int) -> "Faces":
+    def without(self, face: int) -> Faces:
         return Faces(self.tilt, np.delete(self.planes, face, 1), np.delete(self.softness, face))
 
 
@@ -72,7 +72,7 @@ class CellContest:
         sides = (self.step[:, None] * self.space.scaling).T
         return core.CellContest(*self._cells[1:], sides)
 
-    def within(self, within: Set) -> "CellContest":
+    def within(self, within: Set) -> CellContest:
         """The contest on the cells in a set. A model means the same in both."""
         inside = within.contains(self._cells.middles)
         return self._with(_Cells(*(part[inside] for part in self._cells)))
@@ -84,7 +84,7 @@ class CellContest:
         start = replace(model, tilt=np.append(model.tilt, [0, 0]))
         return self._with(self._cells._replace(terms=terms)).fit(start)
 
-    def _with(self, cells: _Cells) -> "CellContest":
+    def _with(self, cells: _Cells) -> CellContest:
         twin = copy.copy(self)
         twin._cells = cells
         for cached in ("_native", "plain"):

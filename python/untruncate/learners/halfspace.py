@@ -109,7 +109,7 @@ def _best_of_many(
     if family.discrete and isinstance(plane := learned.survival_set, Halfspace):
         whole = sample.on_grid(replace(sample.grid, step=np.ones(sample.dim)))
         if simple := _along_grid(whole, plane.normal, plane.offset):
-            strays = len(sample.values) - sample.inside(simple).sum()
+            strays = len(sample.values) - int(sample.inside(simple).sum())
             if (rival := scored(LearnedSet(simple, n_params=1), strays))[0] > gain - sample.dim:
                 return rival
     return gain, learned

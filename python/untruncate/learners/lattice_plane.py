@@ -60,7 +60,7 @@ def _cells_near(
     reach, rows = 1.5 * float(np.abs(plane.normal) @ grid.step), sample.preview(_ROWS)
     wider = Halfspace(plane.normal, plane.offset - reach)
     draws = recorded_draws(law, wider, grid, 2 * len(rows) + 10_000, settings)
-    expected = plane.contains(rows).sum() / max(plane.contains(draws).sum(), 1)
+    expected = plane.contains(rows).sum() / max(int(plane.contains(draws).sum()), 1)
     points = np.vstack([draws, rows])
     worth = np.repeat([expected, -core.STRAY_COST], [len(draws), len(rows)])
     near = np.abs(points @ plane.normal - plane.offset) <= reach

@@ -115,7 +115,7 @@ def _ends(box: Set, sample: Sample, column: int) -> Floats:
 def _has_quick_mass(within: Set, sample: Sample, family: Family) -> bool:
     """If so, the draws are needed only for rough figures."""
     if isinstance(within, Box):
-        return bool(np.isfinite(within.limits(sample.dim)).any(axis=0).sum() <= _QUICK_COLUMNS)
+        return bool(within.columns_used(sample.dim).sum() <= _QUICK_COLUMNS)
     plane = isinstance(sample.grid.align(within, gaussian=True)[0], Halfspace)
     return plane and isinstance(family, GaussianFamily)
 

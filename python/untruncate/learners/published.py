@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from untruncate._arrays import Bools, Floats, numbers, symmetric_power
 from untruncate._native import core
@@ -77,8 +78,6 @@ class ThirdMoment(Learner):
             raise ValueError(f"threshold cannot be negative, but is {self.threshold}")
 
     def learn(self, sample: Sample, family: Family, settings: Settings) -> LearnedSet:
-        from scipy.special import ndtri
-
         # Alternate rows, so that sorted data still give two like halves.
         first, second = sample.values[::2], sample.values[1::2]
         whitener = _whitener(moment_matched(sample, family, settings))

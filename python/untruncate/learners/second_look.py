@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from math import log
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from untruncate.errors import EstimationError
 from untruncate.goodness import MISFIT_LEVEL
@@ -16,23 +16,20 @@ FURTHER = 3.0
 MENDED = 0.01
 _MOST_RULES = 3
 
-Fitted = TypeVar("Fitted")
-Fitted_co = TypeVar("Fitted_co", covariant=True)
 
-
-class Look(Protocol[Fitted_co]):
+class Look[Fitted](Protocol):
     """At one fitted set."""
 
     def strongest_lead(self, needed: float) -> float:
         """What the best rule gains past its cost. Any figure under `needed` means none."""
 
-    def with_strongest(self) -> Fitted_co | None:
+    def with_strongest(self) -> Fitted | None:
         """The set with that rule, unless it cannot be believed."""
 
     def is_mended(self) -> bool: ...
 
 
-def mend(start: Fitted, look_at: Callable[[Fitted], Look[Fitted]]) -> tuple[Fitted, float]:
+def mend[Fitted](start: Fitted, look_at: Callable[[Fitted], Look[Fitted]]) -> tuple[Fitted, float]:
     """A set that accounts for what `start` leaves empty, or `start` and a declined rule's lead."""
     best, first_lead = start, 0.0
     with suppress(EstimationError):

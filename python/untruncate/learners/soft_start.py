@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from untruncate._arrays import Floats
 from untruncate._native import core
@@ -33,8 +34,6 @@ class ProbitEdge(Selection):
     logarithmic: bool
 
     def __call__(self, X: Any) -> Floats:
-        from scipy.special import ndtr
-
         values = np.ravel(X)
         with np.errstate(divide="ignore"):
             values = np.log(np.maximum(values, 0)) if self.logarithmic else values

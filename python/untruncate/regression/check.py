@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
 from untruncate._arrays import Floats, Ints
 from untruncate.goodness import CHECKED_ROWS, FitCheck
@@ -51,8 +52,6 @@ def check_regression(
     Each function is cleared of its part along the scores, which allows for the fitted parameters.
     All are bounded, so one row cannot raise an alarm.
     """
-    from scipy.special import chdtrc
-
     picked = typical_rows(rows, most, survey=survey)
     rows = rows.take(picked)
     rows = replace(rows, covariates=np.asfortranarray(rows.covariates))

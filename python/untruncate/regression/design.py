@@ -2,15 +2,16 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
+lazy from formulaic import ModelSpec, model_matrix
+lazy from formulaic.errors import DataMismatchWarning, FormulaicError
+lazy from formulaic.parser.types import Factor
 
 from untruncate._arrays import Floats, Ints, Names
 from untruncate._data import Table, as_points, as_table, complete_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Terms:
         return data | {"formula": formula}
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Terms":
+    def from_dict(data: dict[str, Any]) -> Terms:
         spec = _restore_spec(**data["formula"]) if "formula" in data else None
         return Terms(data["response"], tuple(data["covariates"]), data["intercept"], spec)
 
@@ -107,8 +108,6 @@ def from_arrays(
 
 
 def from_formula(formula: str, data: Any, extras: dict[str, Any], *, nan_policy: str) -> Design:
-    import pandas as pd
-
     frame = _as_frame(data)
     n = len(frame)
     columns = {key: per_row(key, value, frame, n) for key, value in extras.items()}
@@ -163,8 +162,6 @@ def per_row(option: str, value: Any, table: Any, n: int) -> Any:
         raise ValueError(f"{option} has shape {np.shape(value)}, but there are {n} rows")
     if option != "cluster":
         return as_table(value, option).values[:, 0]
-    import pandas as pd
-
     codes = pd.factorize(np.asarray(value, dtype=object).ravel())[0]
     return np.where(codes < 0, np.nan, codes)
 
@@ -199,9 +196,7 @@ def _take(column: Any, rows: Ints) -> Any:
     return column[rows] if np.ndim(column) else column
 
 
-def _as_frame(data: Any) -> "pd.DataFrame":
-    import pandas as pd
-
+def _as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return data.reset_index(drop=True)
     if hasattr(data, "to_pandas"):
@@ -211,10 +206,7 @@ def _as_frame(data: Any) -> "pd.DataFrame":
     raise TypeError(f"a formula needs a table with named columns, not {type(data).__name__}")
 
 
-def _evaluate(spec: Any, frame: "pd.DataFrame") -> Any:
-    from formulaic import model_matrix
-    from formulaic.errors import DataMismatchWarning, FormulaicError
-
+def _evaluate(spec: Any, frame: pd.DataFrame) -> Any:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
         warnings.simplefilter("error", DataMismatchWarning)
@@ -235,9 +227,6 @@ def _plain(value: Any) -> Any:
 def _restore_spec(
     factors: list[list[str]], lookups: list[str], levels: dict[str, Any], state: dict[str, Any]
 ) -> Any:
-    from formulaic import ModelSpec
-    from formulaic.parser.types import Factor
-
     def numbered(value: Any) -> Any:
         """JSON turned whole-number keys, as in the state of `poly`, into text."""
         if not isinstance(value, dict):

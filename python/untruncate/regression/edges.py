@@ -43,7 +43,7 @@ class Edge:
     def depth(self, rows: Rows) -> Floats:
         return self.side * (rows.response - self.at(rows))
 
-    def moved(self, inward: float) -> "Edge":
+    def moved(self, inward: float) -> Edge:
         return replace(self, offset=self.offset + self.side * inward)
 
     @property

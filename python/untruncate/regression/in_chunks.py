@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy import dask.array
 
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate._data import Table, as_table, complete_rows
@@ -38,8 +39,6 @@ def chunks_of(y: Any, X: Any) -> tuple[Chunks | None, Any, Any]:
         chunks = Chunks.of(X.assign(**{name: y}))
         y, X = chunks.subsample[name], chunks.subsample.drop(columns=name)
     else:
-        import dask.array
-
         if len(y) != len(X):
             raise ValueError(f"y has {len(y)} rows, but X has {len(X)}")
         chunks = Chunks.of(

@@ -5,6 +5,7 @@ conditional likelihood leaves unused. That gain is taken only if they do look Ga
 """
 
 import numpy as np
+lazy from scipy.special import chdtrc
 
 from untruncate._arrays import Floats
 from untruncate._data import Table
@@ -91,8 +92,6 @@ def read_off(joint: Fit, conditional: Solution, data: Data) -> Solution:
 
 def agree(joint: Solution, conditional: Solution) -> bool:
     """Hausman's test: the conditional estimate is right whatever the covariates' law is."""
-    from scipy.special import chdtrc
-
     # The intercept is left to the others: far from zero it is all but a combination of them.
     whitener = _whitener(conditional.cov[1:, 1:])
     gains, axes = np.linalg.eigh(whitener @ (conditional.cov - joint.cov)[1:, 1:] @ whitener.T)

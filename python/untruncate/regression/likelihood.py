@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,12 +34,12 @@ class Sums(NamedTuple):
     population_variance: float
     population_gradient: Floats
 
-    def merge(self, other: "Sums") -> "Sums":
+    def merge(self, other: Sums) -> Sums:
         return Sums(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
 
 
 #: Sums all rows under a model, wherever the rows are kept.
-Pass: TypeAlias = Callable[[Model], Sums]
+type Pass = Callable[[Model], Sums]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.response)
 
-    def take(self, which: Any) -> "Rows":
+    def take(self, which: Any) -> Rows:
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = np.flatnonzero(which)
         # `take` is several times quicker than indexing, but copies what is not row-major first.
@@ -85,17 +85,17 @@ class Rows:
         """The weight of these rows."""
         return float(which.sum() if self.weights is None else self.weights[which].sum())
 
-    def thinned(self, size: int) -> "Rows":
+    def thinned(self, size: int) -> Rows:
         return self.take(spread_rows(len(self), size))
 
-    def limited(self, lower: Floats, upper: Floats) -> "Rows":
+    def limited(self, lower: Floats, upper: Floats) -> Rows:
         """With these closed limits on the response as it was recorded."""
         if self.step:
             grid = np.array(self.origin), np.array(self.step)
             lower, upper = between_cells(lower, *grid), -between_cells(-upper, -grid[0], grid[1])
         return replace(self, lower=lower, upper=upper)
 
-    def unlimited(self) -> "Rows":
+    def unlimited(self) -> Rows:
         """The same rows as least squares sees them."""
         plain = Rows(
             self.covariates, self.response, self.centre, self.intercept, origin=self.origin

@@ -37,7 +37,7 @@ class Judgement(NamedTuple):
 def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement:
     """`guessed` says that the caller did not claim any truncation."""
     verdict, data = outcome.check(options.settings.seed), outcome.data
-    gain, far_out = -np.inf, outcome.solution.log_mass < np.log(FAR_MASS)
+    gain, far_out = -np.inf, bool(outcome.solution.log_mass < np.log(FAR_MASS))
     if verdict.pvalue < 0.05 or far_out:
         some = data.rows.take(typical_rows(data.rows, CHECKED_ROWS, survey=data.survey))
         gain = gain_on_log_scale(replace(some, weights=None), data.terms.names)
@@ -58,8 +58,8 @@ def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement
         return Judgement(verdict, misfit)
     # The limits of the rows already leave any censored ones out.
     refits = _Refits(outcome, replace(options, uncensored=(-np.inf, np.inf)))
-    gross = guessed and verdict.pvalue <= np.exp(-_GROSS * min(len(data.rows), CHECKED_ROWS) / 2)
-    gross |= far_out and verdict.misfit
+    least = float(np.exp(-_GROSS * min(len(data.rows), CHECKED_ROWS) / 2))
+    gross = (guessed and verdict.pvalue <= least) or (far_out and verdict.misfit)
     stand_in = refits.stand_in(try_logs=gain > CLEAR_GAIN, guessed=guessed, gross=gross)
     return Judgement(verdict, misfit, stand_in)
 

@@ -3,9 +3,10 @@
 import dataclasses
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import Floats, Ints, frozen
 from untruncate._options import one_of, resolve_threads
@@ -24,9 +25,6 @@ from untruncate.rounding import between_cells
 from untruncate.screening import listed_rows
 from untruncate.sets import Everything, Set
 from untruncate.uncertainty import DenseUncertainty
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: Attributes that `to_dict` saves as they are.
 _PLAIN = (
@@ -65,7 +63,7 @@ class Regression(Result):
     check: FitCheck | None = None
     misfit: str | None = None
     #: The extrapolation that the rows contradicted, when another answer is given in its place.
-    rejected: "Regression | None" = None
+    rejected: Regression | None = None
     notes: tuple[str, ...] = ()
     _solution: Solution
     #: A value on the response's grid.
@@ -123,18 +121,18 @@ class Regression(Result):
         return math.exp(self._solution.log_mass)
 
     @property
-    def pvalues(self) -> "pd.Series":
+    def pvalues(self) -> pd.Series:
         """Two-sided, against zero."""
         sizes = np.abs(self._values() / self._stderr) / math.sqrt(2)
         return self._series(np.array([math.erfc(size) for size in sizes]), "p")
 
-    def conf_int(self, level: float = 0.95, *, method: str = "profile") -> "pd.DataFrame":
+    def conf_int(self, level: float = 0.95, *, method: str = "profile") -> pd.DataFrame:
         """An interval for each of `params`: with the likelihood's skew, or symmetric for "wald"."""
         if one_of("method", method, ("profile", "wald")) == "wald":
             return self._bounds_frame(self._wald_bounds(level))
         return self._bounds_frame(profile_bounds(self._solution, critical_value(level)))
 
-    def table(self, level: float = 0.95) -> "pd.DataFrame":
+    def table(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficient table, with statsmodels' column names."""
         tail = (1 - level) / 2
         table = self.params.to_frame("coef")
@@ -153,10 +151,8 @@ class Regression(Result):
             return 0.0
         return uncounted_share(self._preview, self._solution.model(self._preview), self.n_rows)
 
-    def derived(self, level: float = 0.95) -> "pd.DataFrame":
+    def derived(self, level: float = 0.95) -> pd.DataFrame:
         """The share kept and the rows never seen, each with an interval."""
-        import pandas as pd
-
         return pd.DataFrame(self._figures(level)).set_index("label").rename_axis(None)
 
     def predict(

@@ -32,14 +32,14 @@ class Data:
     survey: bool
     clusters: Floats | None
 
-    def take(self, kept: Bools) -> "Data":
+    def take(self, kept: Bools) -> Data:
         if kept.all():
             return self
         clusters = None if self.clusters is None else self.clusters[kept]
         rows, positions = self.rows.take(kept), self.positions[kept]
         return replace(self, rows=rows, positions=positions, clusters=clusters)
 
-    def limited(self, lower: Floats, upper: Floats) -> "Data":
+    def limited(self, lower: Floats, upper: Floats) -> Data:
         return replace(self, rows=self.rows.limited(lower, upper))
 
     def joined(self) -> Floats:
@@ -68,7 +68,7 @@ class Screened:
     def thinning(self) -> Thinning:
         return Thinning() if self.thinned is None else self.thinned.thinning
 
-    def without_piles(self) -> "Screened":
+    def without_piles(self) -> Screened:
         return replace(self, piles=[], uncensored=(-np.inf, np.inf))
 
     def usable(self) -> Bools:

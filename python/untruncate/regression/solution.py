@@ -25,7 +25,7 @@ class Solution:
     doubts: Floats = field(default_factory=lambda: np.empty(0))
 
     @staticmethod
-    def of(rows: Rows, model: Model, sums: Sums, meat: Floats | None = None) -> "Solution":
+    def of(rows: Rows, model: Model, sums: Sums, meat: Floats | None = None) -> Solution:
         """Only the centre and the intercept of `rows` are read, so any chunk will do.
 
         `meat` is the covariance of the summed scores, if not the model's own.
@@ -45,13 +45,13 @@ class Solution:
         cov = jacobian @ natural @ jacobian.T
         return Solution(values, cov, sums.loglik, sums.weight, log_mass, float(stderr))
 
-    def among(self, n_rows: float) -> "Solution":
+    def among(self, n_rows: float) -> Solution:
         """For more survivors than were fitted, which raise the share kept by their count."""
         log_mass = min(self.log_mass + np.log(n_rows / self.n_rows), 0.0)
         stderr = np.sqrt(self.log_mass_stderr**2 + max(1 / self.n_rows - 1 / n_rows, 0))
         return replace(self, n_rows=n_rows, log_mass=log_mass, log_mass_stderr=float(stderr))
 
-    def with_doubts(self, rows: Rows, sizes: Floats, pulls: Floats, lost: Floats) -> "Solution":
+    def with_doubts(self, rows: Rows, sizes: Floats, pulls: Floats, lost: Floats) -> Solution:
         """Each layer has a `Doubt`, and the summed scores and the count of its rows."""
         sums = rows.sums(model := self.model(rows))
         moves = pulls @ _inverse(sums.information)

@@ -6,18 +6,16 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import Floats, Immutable
 from untruncate._files import json_ready, replacing
 from untruncate._options import fraction
 from untruncate.results.text import Summary
 from untruncate.uncertainty import Uncertainty
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: Raised whenever a saved file gains a meaning that an older release would misread.
 FORMAT_VERSION = 1
@@ -32,7 +30,7 @@ class Result(Immutable, ABC):
     """The pandas objects are made anew on each access, so changing one changes nothing here."""
 
     #: Subclasses by name, for `from_dict`.
-    _kinds: ClassVar[dict[str, type["Result"]]] = {}
+    _kinds: ClassVar[dict[str, type[Result]]] = {}
 
     _uncertainty: Uncertainty
 
@@ -60,36 +58,30 @@ class Result(Immutable, ABC):
     def _stderr(self) -> Floats:
         return np.sqrt(np.maximum(self._uncertainty.variances(), 0))
 
-    def _series(self, values: Floats, name: str) -> "pd.Series":
-        import pandas as pd
-
+    def _series(self, values: Floats, name: str) -> pd.Series:
         return pd.Series(values, index=self._labels(), name=name, copy=True)
 
-    def _bounds_frame(self, bounds: Floats) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _bounds_frame(self, bounds: Floats) -> pd.DataFrame:
         return pd.DataFrame(bounds, index=self._labels(), columns=["lower", "upper"], copy=True)
 
     def _wald_bounds(self, level: float) -> Floats:
         return self._values()[:, None] + critical_value(level) * np.outer(self._stderr, [-1, 1])
 
     @property
-    def params(self) -> "pd.Series":
+    def params(self) -> pd.Series:
         return self._series(self._values(), "estimate")
 
     @property
-    def stderr(self) -> "pd.Series":
+    def stderr(self) -> pd.Series:
         return self._series(self._stderr, "stderr")
 
-    def cov_params(self) -> "pd.DataFrame":
+    def cov_params(self) -> pd.DataFrame:
         """The sampling covariance of `params`."""
-        import pandas as pd
-
         return pd.DataFrame(
             self._uncertainty.matrix(), index=self._labels(), columns=self._labels()
         )
 
-    def conf_int(self, level: float = 0.95) -> "pd.DataFrame":
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """An interval for each of `params`, in the columns `lower` and `upper`."""
         return self._bounds_frame(self._wald_bounds(level))
 
@@ -123,11 +115,3 @@ class Result(Immutable, ABC):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """The fit or regression in a file that `save` or `--json` wrote."""
-    try:
-        return Result.from_dict(json.loads(Path(path).read_bytes()))
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None

@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+lazy import pandas as pd
 
 from untruncate._arrays import Floats, Ints, Names
 from untruncate._options import RandomState, fraction, one_of, resolve_seed, whole_number
@@ -31,9 +32,6 @@ from untruncate.sets import Set
 from untruncate.truncated import Truncated
 from untruncate.uncertainty import MOST_DENSE, BiasedUncertainty
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 class Fit(Result):
     """The population behind truncated rows, and the rule that truncated them."""
@@ -58,7 +56,7 @@ class Fit(Result):
     #: What the summary opens with when the family does not fit.
     misfit: str | None = None
     #: The extrapolation that the rows contradicted, when another answer is given in its place.
-    rejected: "Fit | None" = None
+    rejected: Fit | None = None
     notes: tuple[str, ...] = ()
     _candidates: tuple[Candidate, ...] = ()
     _recipe: Recipe | None = None
@@ -72,7 +70,7 @@ class Fit(Result):
         self._set(law=estimate.law, _uncertainty=estimate.uncertainty)
         self._set(monte_carlo_error=float(np.sqrt(estimate.monte_carlo_share)), **attributes)
 
-    def _with(self, **attributes: Any) -> "Fit":
+    def _with(self, **attributes: Any) -> Fit:
         twin = Fit.__new__(Fit)
         twin._set(**{**self.__dict__, **attributes})
         return twin
@@ -120,10 +118,8 @@ class Fit(Result):
         return Truncated(self.law, self.survival_set)
 
     @property
-    def candidates(self) -> "pd.DataFrame":
+    def candidates(self) -> pd.DataFrame:
         """The kinds of set that were tried, with their scores."""
-        import pandas as pd
-
         rows = [dataclasses.astuple(candidate) for candidate in self._candidates]
         return pd.DataFrame(rows, columns=["name", "score", "note"]).set_index("name")
 
@@ -140,7 +136,7 @@ class Fit(Result):
         method: str = "profile",
         n_resamples: int = 399,
         rng: RandomState = 0,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """An interval for each of `params`, in the columns `lower` and `upper`.
 
         "profile" follows the likelihood's skew, "wald" is symmetric, and "bootstrap" refits, and
@@ -201,10 +197,8 @@ class Fit(Result):
             figures += correlation_figures(self.law, self.names, self._uncertainty, reach, bounds)
         return figures
 
-    def derived(self, level: float = 0.95) -> "pd.DataFrame":
+    def derived(self, level: float = 0.95) -> pd.DataFrame:
         """The share kept, the rows never seen and the correlations, each with an interval."""
-        import pandas as pd
-
         return pd.DataFrame(self._figures(level)).set_index("label").rename_axis(None)
 
     def summary(self) -> Summary:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +14,13 @@ from untruncate.goodness import recorded_draws
 from untruncate.sample import Sample
 from untruncate.sets import Box, Everything
 from untruncate.truncated import Truncated
-
-if TYPE_CHECKING:
-    from untruncate.results.fit import Fit
+lazy from untruncate.results.fit import Fit
 
 _POPULATION_DRAWS = 200_000
 _SCATTERED = 1200
 
 
-def plot_fit(fit: "Fit", kind: str, columns: Sequence[str] | None) -> Any:
+def plot_fit(fit: Fit, kind: str, columns: Sequence[str] | None) -> Any:
     one_of("kind", kind, ("population", "quantiles", "shrinkage", "all"))
     scene = _Scene(fit, columns)
     one_rule = scene.recipe.draws is None
@@ -46,7 +44,7 @@ def plot_fit(fit: "Fit", kind: str, columns: Sequence[str] | None) -> Any:
 class _Scene:
     """The recorded rows beside draws from the recovered population."""
 
-    def __init__(self, fit: "Fit", columns: Sequence[str] | None) -> None:
+    def __init__(self, fit: Fit, columns: Sequence[str] | None) -> None:
         if fit._recipe is None:
             raise ValueError("a loaded fit keeps no rows to plot; fit them again")
         self.fit, self.recipe, self.rows = fit, fit._recipe, fit._recipe.preview
@@ -152,7 +150,7 @@ class _Scene:
             nearby = Truncated(self.fit.law, Box(*ends))
             population, shown = nearby.sample(len(population), rng=0), nearby.mass
             axes.set_yscale("log")
-        width = (high - low) / np.clip(np.sqrt(len(self.rows)), 15, 50)
+        width = float((high - low) / np.clip(np.sqrt(len(self.rows)), 15, 50))
         step = 1 if self.recipe.family.discrete else self.recipe.grid.step[j]
         if step > 0:
             width, anchor = step * max(1, round(width / step)), self.rows[:, j].min() - step / 2

@@ -1,7 +1,7 @@
 """What a saved fit holds."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from untruncate.uncertainty import (
     MarginalUncertainty,
     Uncertainty,
 )
-
-if TYPE_CHECKING:
-    from untruncate.results.fit import Fit
+lazy from untruncate.results.fit import Fit
 
 #: A saved fit keeps the joint covariance of at most this many parameters, else their variances.
 _MOST_SAVED = 300
@@ -28,7 +26,7 @@ _SAVED_PLAIN = ("family", "names", "learned", "misfit", "notes")
 _SAVED_NUMBERS = ("log_mass", "loglik", "n_rows", "monte_carlo_error")
 
 
-def saved_fields(fit: "Fit") -> dict[str, Any]:
+def saved_fields(fit: Fit) -> dict[str, Any]:
     known = fit._uncertainty.affordable
     stderr = fit._stderr if known else np.full(len(fit._values()), np.nan)
     whole = known and len(stderr) <= _MOST_SAVED

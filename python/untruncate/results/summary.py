@@ -1,22 +1,20 @@
 """A fit in words and tables."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from untruncate.results.text import Cells, Summary
 from untruncate.screening import listed_rows
 from untruncate.sets import Everything
-
-if TYPE_CHECKING:
-    from untruncate.results.fit import Fit
+lazy from untruncate.results.fit import Fit
 
 #: A summary lists at most this many parameters.
 _MOST_LISTED = 30
 
 
-def summarise(fit: "Fit") -> Summary:
+def summarise(fit: Fit) -> Summary:
     parts: list[str | Cells] = [fit.misfit] if fit.misfit else []
     parts.append(Cells(_facts(fit)))
     labels, values = fit._labels(), fit._values()
@@ -39,7 +37,7 @@ def summarise(fit: "Fit") -> Summary:
     return Summary.of(*parts, *fit.notes)
 
 
-def _facts(fit: "Fit") -> list[tuple[str, Any]]:
+def _facts(fit: Fit) -> list[tuple[str, Any]]:
     rule: Any = fit.survival_set if fit.selection is None else fit.selection
     source = "learned" if fit.learned else "known"
     facts: list[tuple[str, Any]] = [

@@ -26,7 +26,9 @@ class Cells:
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         align = str.rjust if self.header else str.ljust
         lines = (
-            "  ".join([row[0].ljust(widths[0]), *map(align, row[1:], widths[1:])]).rstrip()
+            "  ".join(
+                [row[0].ljust(widths[0]), *map(align, row[1:], widths[1:], strict=True)]
+            ).rstrip()
             for row in cells
         )
         return "\n".join(lines)
@@ -56,7 +58,7 @@ class Summary(str):
     _parts: tuple[str | Cells, ...] = ()
 
     @staticmethod
-    def of(*parts: str | Cells) -> "Summary":
+    def of(*parts: str | Cells) -> Summary:
         text = (
             part.text() if isinstance(part, Cells) else textwrap.fill(part, 100) for part in parts
         )

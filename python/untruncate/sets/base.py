@@ -17,7 +17,7 @@ class Set(Immutable, ABC):
     """A closed set of rows. `str` gives it as a rule in the data's units and column names."""
 
     #: Subclasses by name, for `from_dict`.
-    _kinds: ClassVar[dict[str, type["Set"]]] = {}
+    _kinds: ClassVar[dict[str, type[Set]]] = {}
     #: The constructor's arguments, each kept as an attribute of the same name.
     _fields: ClassVar[tuple[str, ...]] = ()
 
@@ -36,7 +36,7 @@ class Set(Immutable, ABC):
     def _rule(self, names: Names) -> str:
         """The set as text."""
 
-    def shrunk(self, depth: float, rows: Floats) -> "Set":
+    def shrunk(self, depth: float, rows: Floats) -> Set:
         """The set with its edge moved inward by about `depth` standard deviations of `rows`."""
         raise TypeError(f"the edge of {type(self).__name__} cannot be moved")
 
@@ -76,7 +76,7 @@ class Set(Immutable, ABC):
         return {"kind": type(self).__name__, "rule": str(self), "names": self.names, **fields}
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Set":
+    def from_dict(data: dict[str, Any]) -> Set:
         kind = Set._kinds.get(data["kind"])
         if kind is None:
             raise ValueError(f"unknown kind of set: {data['kind']!r}")
@@ -84,19 +84,19 @@ class Set(Immutable, ABC):
         return restored.named(data["names"]) if data.get("names") else restored
 
     @classmethod
-    def _restore(cls, data: dict[str, Any]) -> "Set":
+    def _restore(cls, data: dict[str, Any]) -> Set:
         def read(value: Any) -> Any:
             return Set.from_dict(value) if isinstance(value, dict) else value
 
         return cls(**{name: read(data[name]) for name in cls._fields})
 
-    def __and__(self, other: "Set") -> "Set":
+    def __and__(self, other: Set) -> Set:
         return Intersection(self, other) if isinstance(other, Set) else NotImplemented
 
-    def __or__(self, other: "Set") -> "Set":
+    def __or__(self, other: Set) -> Set:
         return Union(self, other) if isinstance(other, Set) else NotImplemented
 
-    def __invert__(self) -> "Set":
+    def __invert__(self) -> Set:
         return Complement(self)
 
     def __str__(self) -> str:

@@ -71,12 +71,12 @@ class Oracle(Set):
             return {**self.__dict__, "function": _LostFunction()}
         return self.__dict__
 
-    def __copy__(self) -> "Oracle":
+    def __copy__(self) -> Oracle:
         twin = Oracle.__new__(Oracle)
         twin._set(**self.__dict__)
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Oracle:
         return self
 
     @classmethod

@@ -102,7 +102,7 @@ class HoleFinder:
     @staticmethod
     def at(
         stage: Stage, model: Model, rng: np.random.Generator, n_threads: int, doubt: float = 0
-    ) -> "HoleFinder":
+    ) -> HoleFinder:
         cloud = stage.cloud(model, n_threads)
         return HoleFinder(model, stage.inputs(model), cloud, rng, n_threads, doubt)
 

@@ -65,7 +65,7 @@ class Gate:
     def soft(self) -> bool:
         return self.in_bulk or self.softness > hypot(DOUBTFUL_SOFTNESS, _PARTIAL_CELL * self.blur)
 
-    def softened(self, factor: float) -> "Gate":
+    def softened(self, factor: float) -> Gate:
         """The same edge with a slope `factor` times as wide."""
         return replace(
             self,
@@ -74,7 +74,7 @@ class Gate:
             softness=self.softness * factor,
         )
 
-    def raised(self, dim: int, degree: int) -> "Gate":
+    def raised(self, dim: int, degree: int) -> Gate:
         """The same polynomial with room for more terms."""
         coefficients = np.pad(self.coefficients, (0, count_terms(dim, degree) - self.size))
         return replace(self, coefficients=coefficients, degree=degree)
@@ -146,7 +146,7 @@ class Model:
     def native_gates(self) -> list[tuple[Floats, int]]:
         return [(gate.coefficients, gate.hole) for gate in self.gates]
 
-    def has_faces_of(self, other: "Model") -> bool:
+    def has_faces_of(self, other: Model) -> bool:
         """Whether both are polytopes whose faces are parallel in pairs."""
         if {(m.degree, m.n_holes, len(m.gates)) for m in (self, other)} != {
             (1, *[len(self.gates)] * 2)
@@ -163,13 +163,13 @@ class Model:
         )
         return bool(((own @ theirs.T).max(axis=0) > 0.998).all())
 
-    def with_gates(self, gates: Iterable[Gate]) -> "Model":
+    def with_gates(self, gates: Iterable[Gate]) -> Model:
         """An unfitted model with these gates, their holes numbered from 0."""
         holes: dict[int, int] = {}
         numbered = [replace(g, hole=holes.setdefault(g.hole, len(holes))) for g in gates]
         return Model(self.theta, self.directions, self.home, tuple(numbered))
 
-    def replacing(self, old: Gate, *new: Gate) -> "Model":
+    def replacing(self, old: Gate, *new: Gate) -> Model:
         return self.with_gates([gate for gate in self.gates if gate is not old] + list(new))
 
     def describe(self) -> str:

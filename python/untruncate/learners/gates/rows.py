@@ -26,7 +26,7 @@ class LearningRows(NamedTuple):
     sides: Floats
 
     @staticmethod
-    def exact(rows: Floats) -> "LearningRows":
+    def exact(rows: Floats) -> LearningRows:
         return LearningRows(rows, np.zeros(rows.shape[1]), rows, np.empty((0, rows.shape[1])))
 
     @property
@@ -35,10 +35,10 @@ class LearningRows(NamedTuple):
         n, dim = self.dithered.shape
         return n >= ROWS_PER_COLUMN * dim and varied(self.dithered)
 
-    def head(self, size: int) -> "LearningRows":
+    def head(self, size: int) -> LearningRows:
         return self._replace(dithered=self.dithered[:size], recorded=self.recorded[:size])
 
-    def along(self, normal: Floats) -> "LearningRows":
+    def along(self, normal: Floats) -> LearningRows:
         """The heights above a face, as a single column."""
         dithered, recorded, sides = (
             (part @ normal)[:, None] for part in (self.dithered, self.recorded, self.sides)

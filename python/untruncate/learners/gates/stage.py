@@ -45,7 +45,7 @@ class Stage:
         self._mean_statistics: dict[int, Floats] = {}
         self._proposals: list[Proposal] = []
 
-    def head(self, size: int) -> "Stage":
+    def head(self, size: int) -> Stage:
         """The stage of the first `size` rows."""
         return self if size == self.n else Stage(self.space, self.source.head(size), self._seed)
 
