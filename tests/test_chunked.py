@@ -120,3 +120,17 @@ def test_cells_too_wide_for_the_moments():
     # From the moments alone, a variance is seven standard errors off.
     assert (np.abs(fit.params - whole.params) < 2 * whole.stderr).all()
     assert (fit.stderr > whole.stderr).all()
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_heaps_are_thinned_in_every_chunk(known):
+    law, rng = ut.Gaussian([0, 70], [[1, 6], [6, 144]]), np.random.default_rng(0)
+    rows, steps = law.sample(200_000, rng=rng), rng.choice([1, 5], 200_000, p=[0.7, 0.3])
+    rows[:, 1] = np.round(rows[:, 1] / steps) * steps
+    chunks = da.from_array(rows[rows[:, 1] >= 70], chunks=(20_000, 2))
+    fit = ut.fit(chunks, lower=[None, 70] if known else None)
+    reg = ut.regress(chunks[:, 1], chunks[:, :1], lower=70 if known else None)
+    # The heaps' heights come from a twelfth of the rows here, which the standard errors ignore.
+    assert (np.abs(fit.params - law.parameters()) < 6 * fit.stderr).all()
+    assert (np.abs(reg.params - [70, 6, 108**0.5]) < 6 * reg.stderr).all()
+    assert [fit.n_rows, reg.n_rows] == pytest.approx([len(chunks)] * 2, rel=0.02)

@@ -115,8 +115,33 @@ def two_faces(report: Report) -> None:
         report.row(family, np.mean(covered), at_least=0.9, note=note)
 
 
+def heaps(report: Report) -> None:
+    runs = 500 if report.full else 60
+    report.section(f"A limit on a column that heaps, {runs} random designs, d = 2: coverage")
+    for n, rule in itertools.product((3000, 50_000), ("known", "after", "before")):
+        covered, unflagged = [], 0
+        for seed in range(report.first_seed, report.first_seed + runs):
+            rng = np.random.default_rng([seed, 4])
+            sd, correlation = rng.uniform(8, 30), rng.uniform(-0.8, 0.8)
+            shared = sd * correlation
+            law = ut.Gaussian([0, rng.uniform(150, 200)], [[1, shared], [shared, sd**2]])
+            exact = law.sample(2 * n, rng=rng)
+            steps = rng.choice([1, 2, 5, 10], 2 * n, p=rng.dirichlet([3, 0.3, 1.5, 1]))
+            rows = np.column_stack([exact[:, 0], np.round(exact[:, 1] / steps) * steps])
+            limit = law.mean[1] + sd * rng.uniform(-1, 0.3)
+            rows = rows[(exact if rule == "before" else rows)[:, 1] >= limit]
+            with warnings.catch_warnings(action="ignore", category=ut.UntruncateWarning):
+                fit = ut.fit(rows, lower=[None, limit] if rule == "known" else None, n_threads=1)
+            covered.append(fit.family == "gaussian" and covers(fit, law).mean())
+            unflagged += fit.misfit is None and not covers(fit, law, 1 - 1e-5).all()
+        label = "a known limit" if rule == "known" else f"cut {rule} rounding, auto"
+        note = f"{unflagged} far off and unflagged"
+        report.row(f"{label}, n = {n}", np.mean(covered), at_least=0.9, note=note)
+
+
 def run(report: Report) -> None:
     strays(report)
     rounding(report)
     two_faces(report)
+    heaps(report)
     coverage(report)

@@ -13,7 +13,9 @@ from untruncate.rounding import past_empty_cells
 from untruncate.screening import listed_rows, refuse_outside
 from untruncate.sets import Box, Everything, Set
 
-Limits = tuple[Floats, Floats]
+type Limits = tuple[Floats, Floats]
+#: In steps.
+_ON_GRID = 0.01
 
 
 def given_limits(lower: Floats | None, upper: Floats | None, positions: np.ndarray) -> Limits:
@@ -47,8 +49,11 @@ def applied(rows: Rows, lower: Floats, upper: Floats, epsilon: float) -> tuple[R
     """The rows with these limits, and which are within them, on the grid or off it."""
     limited = rows.limited(lower, upper)
     inside = between(limited, epsilon)
-    if rows.step and not inside.all():
-        inside = inside | between(replace(rows, lower=lower, upper=upper), epsilon)
+    if rows.step:
+        as_given = between(replace(rows, lower=lower, upper=upper), epsilon)
+        disputed = np.flatnonzero(as_given != inside)
+        cells = (rows.response[disputed] - rows.origin) / rows.step
+        inside[disputed] ^= np.abs(cells - np.rint(cells)) > _ON_GRID
     return limited, inside
 
 

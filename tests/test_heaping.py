@@ -1,0 +1,163 @@
+"""Cuts in columns that heap on round values, because some rows were rounded more coarsely."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import untruncate as ut
+from untruncate.heaping import Thinned, Thinning, find_heaps
+from untruncate.sample import Sample
+
+pytestmark = pytest.mark.filterwarnings("error::untruncate.UntruncateWarning")
+
+PAIR = ut.Gaussian([0, 70], [[1, 6], [6, 144]])
+LINE = [70, 6, 108**0.5]
+#: The chance of each step, for given values. A step of 1e-12 leaves a value exact.
+HABITS = {
+    "some fives": lambda y: {5: 0.15, 1: 0.85},
+    "mostly fives": lambda y: {5: 0.85, 1: 0.15},
+    "fives and tens": lambda y: {10: 0.25, 5: 0.3, 1: 0.45},
+    "evens": lambda y: {2: 0.3, 1: 0.7},
+    "fives among exact values": lambda y: {5: 0.3, 1e-12: 0.7},
+    "more fives higher up": lambda y: {5: 0.3 + 0.006 * (y - 70), 1: 1},
+}
+
+
+def reported(habit, count=40_000, seed=0):
+    """The exact rows, and the same with the last column as people gave it."""
+    rng = np.random.default_rng(seed)
+    exact = PAIR.sample(count, rng=rng)
+    y, draws = exact[:, 1], rng.random(count)
+    chances = HABITS[habit](y)
+    reached = np.cumsum(np.broadcast_arrays(y, *chances.values())[1:], axis=0)
+    steps = np.array(list(chances))[(draws > reached[:-1]).sum(axis=0)]
+    return exact, np.column_stack([exact[:, 0], np.round(y / steps) * steps])
+
+
+def assert_near(fit, truth):
+    """Chance exceeds four standard errors once in 16,000 times."""
+    assert (np.abs(fit.params - truth) < 4 * fit.stderr).all()
+    assert any("heap on round values" in note for note in fit.notes)
+
+
+def heaps_of(values):
+    return find_heaps(Sample.plain(values[:, None], ("x",)), np.finfo(float).eps)
+
+
+@pytest.mark.parametrize("limit", [68, 70])
+@pytest.mark.parametrize("rule", ["known", "after rounding", "before rounding"])
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_limit_among_heaps(habit, rule, limit):
+    exact, rows = reported(habit)
+    kept = exact[:, 1] > limit + 0.3 if rule == "before rounding" else rows[:, 1] >= limit
+    rows, known = rows[kept], rule == "known"
+    fit = ut.fit(rows, lower=[None, limit] if known else None)
+    reg = ut.regress(rows[:, 1], rows[:, 0], lower=limit if known else None)
+    assert_near(fit, PAIR.parameters())
+    assert_near(reg, LINE)
+    for result in (fit, reg):
+        share = result.derived(0.9999).filter(like="kept", axis=0).iloc[0]
+        assert share["lower"] < kept.mean() < share["upper"]
+        assert result.n_rows + len(result.strays) == len(rows)
+
+
+@pytest.mark.parametrize("habit", ["some fives", "mostly fives", "fives among exact values"])
+def test_limits_by_row_that_lie_on_heaps(habit):
+    _, rows = reported(habit, 200_000)
+    limits = np.resize([55, 60, 65, 72], len(rows))
+    (x, y), limits = rows[kept := rows[:, 1] >= limits].T, limits[kept]
+    assert_near(ut.fit(y, lower=limits), [70, 144])
+    assert_near(ut.regress(y, x, lower=limits), LINE)
+
+
+def test_a_row_outside_its_limit_is_refused_even_if_it_would_be_set_aside():
+    x, y = reported("mostly fives")[1].T
+    x, y = np.append(x[y >= 65], 0), np.append(y[y >= 65], 63)
+    for call in (
+        lambda: ut.fit(y, lower=np.full(len(y), 64.0)),
+        lambda: ut.regress(y, x, lower=64),
+    ):
+        with pytest.raises(ValueError, match=f"row {len(y) - 1}"):
+            call()
+
+
+@pytest.mark.parametrize("habit", ["some fives", "fives among exact values"])
+def test_a_top_code_on_a_heap_is_censoring(habit):
+    y = reported(habit)[1][:, 1]
+    y = np.minimum(y[kept := y >= 58], 85)
+    with pytest.warns(ut.CensoringWarning, match=f"{(y == 85).sum()} rows pile up at x = 85"):
+        fit = ut.fit(y, lower=58)
+    assert_near(fit, [70, 144])
+    assert fit.mass == pytest.approx(kept.mean(), abs=0.025)  # Four standard errors.
+
+
+def test_with_no_cut_every_row_is_fitted():
+    rows = reported("more fives higher up")[1]
+    fit, reg = ut.fit(rows), ut.regress(rows[:, 1], rows[:, 0], covariates="any")
+    np.testing.assert_allclose(fit.mean, rows.mean(axis=0), atol=1e-9)
+    np.testing.assert_allclose([*reg.coef, reg.intercept], np.polyfit(*rows.T, 1), rtol=1e-3)
+    assert fit.mass == reg.mass == 1
+
+
+def test_counts_give_what_their_rows_do_and_wild_codes_are_listed():
+    y = reported("fives and tens")[1][:, 1]
+    y = np.append(-999, y[y >= 66])
+    values, counts = np.unique(y, return_counts=True)
+    whole, tallied = ut.fit(y), ut.fit(values, freq_weights=counts)
+    np.testing.assert_allclose(tallied.params, whole.params, rtol=1e-3)
+    assert 0 in whole.strays and tallied.n_rows == whole.n_rows
+
+
+def test_survey_weights_undo_a_design_among_heaps():
+    rows = reported("some fives", 80_000)[1]
+    chances = np.where(rows[:, 0] > 0, 0.3, 1)
+    kept = (rows[:, 1] >= 68) & (np.random.default_rng(1).random(len(rows)) < chances)
+    rows, weights = rows[kept], 1 / chances[kept]
+    assert_near(ut.fit(rows, lower=[None, 68], weights=weights), PAIR.parameters())
+    assert_near(ut.regress(rows[:, 1], rows[:, 0], lower=68, weights=weights), LINE)
+
+
+def test_a_saved_fit_keeps_its_totals(tmp_path):
+    y = reported("some fives")[1][:, 1]
+    (fit := ut.fit(y[y >= 70])).save(tmp_path / "fit.json")
+    loaded = ut.load(tmp_path / "fit.json")
+    assert (loaded.n_rows, loaded.mass, loaded.notes) == (fit.n_rows, fit.mass, fit.notes)
+
+
+def test_a_wild_code_in_the_top_row_does_not_shift_the_grid():
+    x, y = PAIR.sample(20_000, rng=0).T
+    y = np.round(y / 5) * 5
+    x, y = x[y >= 68], y[y >= 68]
+    clean, dirty = ut.regress(y, x, lower=68), ut.regress([9999, *y], [0, *x], lower=68)
+    np.testing.assert_allclose(dirty.params, clean.params, rtol=1e-6)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    law=st.sampled_from(["normal", "exponential", "lognormal", "uniform"]),
+    step=st.floats(0.01, 0.8),
+    count=st.sampled_from([100, 2000, 30_000]),
+    gap=st.tuples(st.floats(-1, 1), st.floats(0, 1.5)),
+    seed=st.integers(0, 1000),
+)
+def test_one_precision_has_no_heaps_even_beside_a_gap(law, step, count, gap, seed):
+    values = getattr(np.random.default_rng(seed), law)(size=count)
+    values = (values - values.mean()) / values.std()
+    values = values[np.abs(values - gap[0]) > gap[1] / 2]
+    assert heaps_of(np.round(values / step) * step) == ()
+
+
+def test_a_value_that_is_truly_common_is_no_heap():
+    years = np.arange(5, 18)
+    counts = np.array([4, 6, 8, 30, 25, 44, 43, 381, 44, 51, 14, 57, 46])
+    assert heaps_of(np.repeat(years, counts).astype(float)) == ()
+
+
+@pytest.mark.parametrize(("habit", "fine"), [("some fives", 0.85), ("fives and tens", 0.45)])
+def test_thinning_leaves_the_share_that_has_the_finer_step(habit, fine):
+    sample = Sample.plain(reported(habit)[1], ("x", "y"))
+    heaps = find_heaps(sample, np.finfo(float).eps)
+    rows = Thinned(sample, Thinning.of(heaps, sample))
+    # That share is binomial on 40,000 rows, with a standard deviation under 0.003.
+    assert rows.share == pytest.approx(fine, abs=0.012)
