@@ -26,10 +26,14 @@ class Thinner:
     by_row: Floats | None = None
 
     def searched(self, used: Bools) -> Thinner:
-        """The rule involves the `used` columns, and maybe others."""
+        """A known rule involves the `used` columns. With none, the rule is yet to be learned."""
         whole = self.rows.whole
         heaps = find_heaps(
-            whole, self.epsilon, may_coarsen=not self.family.discrete, by_row=self.by_row
+            whole,
+            self.epsilon,
+            known=bool(used.any()),
+            may_coarsen=not self.family.discrete,
+            by_row=self.by_row,
         )
         thinning = Thinning.of(likely_cut(heaps, whole, used), whole, self.by_row)
         return replace(self, heaps=heaps, rows=Thinned(whole, thinning))

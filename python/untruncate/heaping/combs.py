@@ -19,6 +19,8 @@ _NESTED, _ROUND, _ANYWHERE = 3.3, 4.0, 7.0
 _WITHOUT_ONE, _LIKE_THE_REST = 3.0, 3.0
 #: Of the counts' roughness beyond chance, the share that heaps may leave unexplained.
 _UNEXPLAINED = 0.15
+#: The lower neighbour of a heap holds at least this share of the higher one.
+_CLIFF = 0.5
 _MOST_COMBS = 8
 
 
@@ -98,15 +100,13 @@ def _next_comb(
         # With every other cell, each neighbour is counted from both sides.
         scores = (seen - usual) / np.sqrt(scatter * (4 / 3 if period == 2 else 1) + 1)
         thinned = np.bincount(phases, shares[inner] == 1, period) == 0
-        # A heap stands above both its neighbours; a cell that was thinned too much lies below.
-        stands_out = seen > np.maximum(np.roll(seen, 1), np.roll(seen, -1))
-        stands_out &= seen > _SURPLUS * usual
+        # A heap stands above its neighbours; a cell that was thinned too much lies below.
         is_off = np.maximum(seen, usual) > _FURTHER_SURPLUS * np.minimum(seen, usual)
-        scores = np.where(thinned, np.abs(scores) * is_off, scores * stands_out)
+        scores = np.where(thinned, np.abs(scores) * is_off, scores * (seen > _SURPLUS * usual))
         scores -= _needed(period, combs, zero)
         if scores[phase := int(scores.argmax())] > highest and seen[phase] > 0:
-            at = inner[phases == phase]
-            if combs or (_are_alike(contrast, at) and _are_peaks(tally.counts, at)):
+            at = _off_cliffs(tally.counts, inner[phases == phase])
+            if combs or (len(at) > 1 and _are_alike(contrast, at) and _are_peaks(tally.counts, at)):
                 best = Comb(period, phase, float(usual[phase] / seen[phase]))
                 highest = scores[phase]
     return best
@@ -120,8 +120,16 @@ def _needed(period: int, combs: tuple[Comb, ...], zero: int | None) -> Floats:
     for comb in combs:
         if max(period, comb.period) % (shorter := min(period, comb.period)) == 0:
             needed[comb.phase % shorter :: shorter] = _NESTED
+        if period == comb.period and period % 2 == 0:  # As fives lie between tens.
+            needed[(comb.phase + period // 2) % period] = _NESTED
     needed[[comb.phase for comb in combs if comb.period == period]] = np.inf
     return needed
+
+
+def _off_cliffs(counts: Floats, at: Ints) -> Ints:
+    """A cell at the edge of a gap stands above the mean of its neighbours too."""
+    low, high = np.sort([counts[at - 1], counts[at + 1]], axis=0)
+    return at[low > _CLIFF * high - 2 * np.sqrt(high + 1)]
 
 
 def _are_alike(contrast: Contrast, at: Ints) -> bool:

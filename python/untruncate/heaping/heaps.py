@@ -57,6 +57,15 @@ class Heaps:
             values
         ) / self.step
 
+    @property
+    def uncut(self) -> tuple[float, float]:
+        """The ends, less the cells that are set aside whole."""
+        if not (kept := self.between_ends > 0).any():
+            return self.ends
+        return self.ends[0] + self.step * kept.argmax(), self.ends[1] - self.step * kept[
+            ::-1
+        ].argmax()
+
     def shares(self, values: Floats) -> Floats:
         cells, on_grid = self.cells(values)
         shares = shares_under(self.combs, cells)
@@ -72,15 +81,22 @@ class _Column(NamedTuple):
     epsilon: float
     #: The lower and the upper limits of some rows, if they differ by row.
     limits: Floats | None
+    #: Whether the rule is known.
+    known: bool
 
     def only(self, mask: Bools) -> _Column:
         return self._replace(values=self.values[mask], counts=self.counts[mask])
 
 
 def find_heaps(
-    sample: Sample, epsilon: float, *, may_coarsen: bool = True, by_row: Floats | None = None
+    sample: Sample,
+    epsilon: float,
+    *,
+    known: bool = False,
+    may_coarsen: bool = True,
+    by_row: Floats | None = None,
 ) -> tuple[Heaps, ...]:
-    """`may_coarsen` allows the heaps to be kept and the rest set aside.
+    """`known` says that the rule is. `may_coarsen` allows the heaps to be kept, and not the rest.
 
     `by_row` holds the lower and the upper limits of each row, with the columns on its last axis.
     """
@@ -90,10 +106,10 @@ def find_heaps(
     first = seen.preview(max(_FIRST_ROWS * 10 // max(sample.dim, 10), 2000))
     for j in tied.tolist():
         limits = None if by_row is None else preview_of_limits(seen, by_row[..., j], _FIRST_ROWS)
-        column = _Column(*np.unique(first[:, j], return_counts=True), epsilon, limits)
+        column = _Column(*np.unique(first[:, j], return_counts=True), epsilon, limits, known)
         if (heaps := _of_column(column, may_coarsen)) and len(first) < seen.moments.weight:
             tallied = np.unique(seen.column(j).preview(_MOST_ROWS), return_counts=True)
-            heaps = _of_column(_Column(*tallied, epsilon, limits), may_coarsen) or heaps
+            heaps = _of_column(_Column(*tallied, epsilon, limits, known), may_coarsen) or heaps
         if heaps:
             found.append(replace(heaps, column=j))
     return tuple(found)
@@ -156,7 +172,7 @@ def _levelled(column: _Column) -> Heaps | None:
     return replace(
         grid,
         combs=combs,
-        between_ends=mended(tally, shares_under(combs, tally.cells), period),
+        between_ends=mended(tally, shares_under(combs, tally.cells), period, known=column.known),
         width=period * grid.step,
         anchor=grid.origin + shares_under(combs, np.arange(period)).argmin() * grid.step,
     )

@@ -3,20 +3,25 @@
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from untruncate._arrays import Bools, Floats
+from untruncate._arrays import Bools, Floats, Ints
 from untruncate.heaping.tally import Tally
 
 #: The chi-square from which heaps are taken to grow or fade along the column, and the share of
 #: their differences that this must explain.
 _DRIFTS, _SMOOTH = 8, 0.7
+#: The z score from which a heap is levelled by its own neighbours.
+_OFF = 3.0
 #: A cut end has cells at least this full, as a share of the fullest.
 _ABRUPT = 0.15
-#: A cell is empty but for strays below this share of those further in, and cut below the second.
-_EMPTY, _PARTIAL = 0.05, 0.85
+#: Below these shares of the cells further in, one is empty but for strays, and partly cut.
+_EMPTY, _PARTIAL = 0.02, 0.92
 
 
-def mended(tally: Tally, shares: Floats, period: int) -> Floats:
-    """The share to keep of each cell, if the widest heaps lie `period` cells apart."""
+def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
+    """The share to keep of each cell, if the widest heaps lie `period` cells apart.
+
+    A `known` rule applies to the recorded values; any other may have come before the rounding.
+    """
     margin = 1 + period // 2
     shares = with_drift(tally, shares, period)
     is_heap, level = shares < 1, tally.counts * shares
@@ -24,17 +29,29 @@ def mended(tally: Tally, shares: Floats, period: int) -> Floats:
     smooth = level / tally.admitted
     # The outermost cells may be piles, or partly cut.
     beside[[1, -2]] = tally.admitted[[1, -2]] * (_led_up_to(smooth[1:]), _led_up_to(smooth[-2::-1]))
+    scores = (own - beside) / np.sqrt(variance + 1)
+    off = np.abs(scores) > _OFF
     # A cut before the rounding takes part of the heap next to it.
     ends = np.r_[:margin, -margin:0]
-    scores = (own - beside)[ends] / np.sqrt(variance[ends] + 1)
-    off = ends[is_heap[ends] & (own[ends] > 0) & ((scores < -1.5) | (scores > 3))]
+    off[ends] |= (scores[ends] < -_OFF / 2) & (not known)
+    # Of two heaps side by side, the one that is wrong makes the other look wrong too.
+    off &= (
+        is_heap
+        & (own > 0)
+        & (np.abs(scores) >= np.abs(scores * is_heap)[_beside(len(off))].max(axis=0))
+    )
     shares[off] = np.minimum(shares[off] * beside[off] / own[off], 1)
     for inward in (slice(None), slice(None, None, -1)):
         end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
         if is_heap[inward][0] and end > 1.1 * expected + 2.5 * np.sqrt(expected + 1):
             shares[inward][0] *= expected / end  # It may be a ten among fives.
-        shares[inward][: _stranded(level[inward], is_heap[inward], margin)] = 0
+        if not known:
+            shares[inward][: _ramp(smooth[inward], is_heap[inward], margin)] = 0
     return shares
+
+
+def _beside(count: int) -> Ints:
+    return np.clip(np.arange(count) + np.array([[-1], [1]]), 0, count - 1)
 
 
 def with_drift(tally: Tally, shares: Floats, period: int) -> Floats:
@@ -60,14 +77,18 @@ def _led_up_to(level: Floats) -> float:
     return float(near * (near / far) ** 0.6)
 
 
-def _stranded(level: Floats, is_heap: Bools, margin: int) -> int:
-    """How many cells at the start lie beyond a cut, and hold only rows that were rounded there."""
-    if (full := level[: margin + 2].max()) < _ABRUPT * level.max():
+def _ramp(level: Floats, is_heap: Bools, margin: int) -> int:
+    """How many of the first cells a cut before the rounding has reached, if some are heaps."""
+    if (full := level[: 2 * margin + 2].max()) < _ABRUPT * level.max():
         return 0
-    first = int(np.argmax(~is_heap & (level > _EMPTY * full)))
-    if first > margin or first + 2 >= len(level) or not is_heap[:first].any():
+    plain = np.flatnonzero(~is_heap & (level > _EMPTY * full))
+    if len(plain) < 2 or plain[0] > 2 * margin + 2 or plain[0] + 6 > len(level):
         return 0
-    edge, inner, further = level[first : first + 3]
-    expected = inner * min(inner / max(further, 1), 1)
-    is_partial = edge < _PARTIAL * expected - 3 * np.sqrt(expected)
-    return first if is_partial or not is_heap[first - 1] else first - 1
+    # Such a cut passes through one cell of the finest rows, and leaves those further in whole.
+    first = int(plain[int(_is_partial(level[plain[0]], _led_up_to(level[plain[0] :])))])
+    reached = any(_is_partial(own, level[first]) for own in level[:first])
+    return first if reached and is_heap[:first].any() else 0
+
+
+def _is_partial(count: float, expected: float) -> bool:
+    return bool(count < _PARTIAL * expected - 2 * np.sqrt(expected))

@@ -33,7 +33,7 @@ class Thinning:
         shares, whole = Thinning(heaps).shares(rows), np.ones(len(rows), dtype=bool)
         for own in heaps:
             cells = rows[:, own.column] = _widest_cells(own, rows[:, own.column])
-            low, high = own.ends
+            low, high = own.uncut
             if by_row is not None:
                 limits = preview_of_limits(sample, by_row[..., own.column - sample.dim], most)
                 low, high = np.fmax(low, limits[0]), np.fmin(high, limits[1])
@@ -87,7 +87,7 @@ def likely_cut(heaps: tuple[Heaps, ...], sample: Sample, used: Bools) -> tuple[H
 
     chosen = tuple(own for own in heaps if used[own.column])
     for own in sorted((own for own in heaps if not used[own.column]), key=abruptness)[::-1]:
-        if Thinning((*chosen, own)).shares(rows).mean() > _LEAST_LEFT:
+        if not chosen or Thinning((*chosen, own)).shares(rows).mean() > _LEAST_LEFT:
             chosen += (own,)
     return tuple(sorted(chosen, key=lambda own: own.column))
 

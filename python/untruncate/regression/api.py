@@ -103,10 +103,13 @@ def regress(
         intercept,
         policy,
     )
-    screen_rows = partial(screen, design, resolution, settings.n_threads, limited=has_limits)
+    learned = not has_limits and isinstance(rule, Learner)
+    screen_rows = partial(
+        screen, design, resolution, settings.n_threads, limited=has_limits, known=not learned
+    )
     screened = screen_rows(may_thin=(guess := isinstance(resolution, str)))
     options = Options(covariates, cov_type, settings, screened.uncensored, guess and chunks is None)
-    learned, drop_here = not has_limits and isinstance(rule, Learner), drop or chunks is not None
+    drop_here = drop or chunks is not None
     if has_limits:
         outcome, piles = _within_limits(screened, design, options, drop=drop_here)
     else:

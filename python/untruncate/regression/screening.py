@@ -80,9 +80,12 @@ class Screened:
 
 
 def screen(
-    design: Design, resolution: Any, n_threads: int, *, limited: bool, may_thin: bool
+    design: Design, resolution: Any, n_threads: int, *, limited: bool, known: bool, may_thin: bool
 ) -> Screened:
-    """`limited` says that the response has known limits, which may leave it very few values."""
+    """`limited` says that the response has known limits, which may leave it very few values.
+
+    `known` says that the rule is, and `may_thin` that the response's heaps may be thinned.
+    """
     terms, X, y = design.terms, design.covariates, design.response
     if len(terms.names) > _MOST_TERMS:
         raise ValueError(f"the model has {len(terms.names)} terms; the limit is {_MOST_TERMS}")
@@ -116,7 +119,7 @@ def screen(
         ends = np.sort(np.outer([0.8, 5], fitted - profile.median), axis=0) + profile.median
         wild = suspects & ((y < ends[0] - 4 * sigma) | (y > ends[1] + 4 * sigma))
         response = response.only(~wild)
-    if thinned := _thinned(response, data, design) if may_thin else None:
+    if thinned := _thinned(response, data, design, known) if may_thin else None:
         response = replace(response, weights=thinned.left.weights, keep=thinned.left.keep)
     if thinned or wild.any():
         response, profile = profiled(response, design.epsilon, resolution, fewest)
@@ -136,11 +139,11 @@ def screen(
     return Screened(data, wild, piles, uncensored, thinned)
 
 
-def _thinned(response: Sample, data: Data, design: Design) -> Thinned | None:
+def _thinned(response: Sample, data: Data, design: Design, known: bool) -> Thinned | None:
     """Who rounds may depend on the covariates too."""
     ends = design.extras.get("lower", -np.inf), design.extras.get("upper", np.inf)
     by_row = np.array(np.broadcast_arrays(*ends))[..., None] if any(map(np.ndim, ends)) else None
-    if not (heaps := find_heaps(response, design.epsilon, by_row=by_row)):
+    if not (heaps := find_heaps(response, design.epsilon, known=known, by_row=by_row)):
         return None
     names = data.terms.columns
     whole = replace(response, values=data.joined(), names=names, grid=Grid.none(len(names)))
