@@ -41,6 +41,12 @@ def assert_near(fit, truth):
     assert any("heap on round values" in note for note in fit.notes)
 
 
+def assert_share_kept(result, kept):
+    share = result.derived(0.9999).filter(like="kept", axis=0).iloc[0]
+    assert share["lower"] < kept.mean() < share["upper"]
+    assert result.n_rows + len(result.strays) == kept.sum()
+
+
 def heaps_of(values):
     return find_heaps(Sample.plain(values[:, None], ("x",)), np.finfo(float).eps)
 
@@ -57,9 +63,7 @@ def test_a_limit_among_heaps(habit, rule, limit):
     assert_near(fit, PAIR.parameters())
     assert_near(reg, LINE)
     for result in (fit, reg):
-        share = result.derived(0.9999).filter(like="kept", axis=0).iloc[0]
-        assert share["lower"] < kept.mean() < share["upper"]
-        assert result.n_rows + len(result.strays) == len(rows)
+        assert_share_kept(result, kept)
 
 
 @pytest.mark.parametrize("habit", ["some fives", "mostly fives", "fives among exact values"])
@@ -82,18 +86,19 @@ def test_a_row_outside_its_limit_is_refused_even_if_it_would_be_set_aside():
             call()
 
 
-@pytest.mark.parametrize("habit", ["some fives", "fives among exact values"])
+@pytest.mark.parametrize("habit", ["some fives", "fives and tens", "fives among exact values"])
 def test_a_top_code_on_a_heap_is_censoring(habit):
     y = reported(habit)[1][:, 1]
     y = np.minimum(y[kept := y >= 58], 85)
     with pytest.warns(ut.CensoringWarning, match=f"{(y == 85).sum()} rows pile up at x = 85"):
         fit = ut.fit(y, lower=58)
     assert_near(fit, [70, 144])
-    assert fit.mass == pytest.approx(kept.mean(), abs=0.025)  # Four standard errors.
+    assert_share_kept(fit, kept)
 
 
-def test_with_no_cut_every_row_is_fitted():
-    rows = reported("more fives higher up")[1]
+@pytest.mark.parametrize("habit", ["more fives higher up", "fives and tens"])
+def test_with_no_cut_every_row_is_fitted(habit):
+    rows = reported(habit, 150_000)[1]
     fit, reg = ut.fit(rows), ut.regress(rows[:, 1], rows[:, 0], covariates="any")
     np.testing.assert_allclose(fit.mean, rows.mean(axis=0), atol=1e-9)
     np.testing.assert_allclose([*reg.coef, reg.intercept], np.polyfit(*rows.T, 1), rtol=1e-3)

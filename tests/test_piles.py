@@ -124,3 +124,14 @@ def test_any_pattern_of_limits_on_a_grid_is_no_pile(seed):
     limits = {"lower": lower[kept], "upper": upper[kept], "resolution": 0.25}
     for fit in ut.fit(y[kept], **limits), ut.regress(y[kept], x[kept], **limits):
         assert "censoring" not in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("floor", [-np.inf, -1.5])
+def test_censored_rows_of_a_regression_were_seen(floor):
+    x, noise = np.random.default_rng(0).standard_normal((2, 40_000))
+    y = np.minimum(x + noise, 1.5)
+    with pytest.warns(ut.CensoringWarning):
+        reg = ut.regress(y[y > floor], x[y > floor])
+    assert reg.n_rows + len(reg.strays) == (y > floor).sum()
+    share = reg.derived(0.999).filter(like="kept", axis=0).iloc[0]
+    assert share["lower"] <= (y > floor).mean() <= share["upper"] < share["lower"] + 0.1

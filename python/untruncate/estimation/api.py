@@ -198,10 +198,8 @@ class _Job:
         if thinner.heaps and not self.split and found.estimate is None:
             rules = found.survival_set & (uncensored or Everything())
             if thinner is not (thinner := thinner.among(rules.columns_used(sample.dim))):
-                left = thinner.left[0]
-                sample = (
-                    left if sample.values is left.values else replace(left, values=sample.values)
-                )
+                # The values of an uneven end may have been spread.
+                sample = replace(thinner.left[0], values=sample.values)
         cautions = (*found.cautions, *narrowness(found, sample), *self.family.cautions(sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None

@@ -11,6 +11,7 @@ from untruncate.heaping import Heaps, Thinned, Thinning, Totals, find_heaps, lik
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
 from untruncate.screening import Profile, profiled
+from untruncate.sets import Everything
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Thinner:
             return result
         assert result._recipe is not None
         recipe, log_mass = result._recipe, result.log_mass
-        if log_mass < 0:
+        if not (np.isnan(log_mass) or isinstance(result.survival_set, Everything)):
             # By count, since a pile outside the working set was not thinned like the rest.
             log_mass = recipe.log_mass - np.log(recipe.share_used)
         fitted = Totals(result.n_rows, log_mass, result.strays)

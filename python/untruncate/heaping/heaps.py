@@ -24,8 +24,8 @@ _LEAST_LEFT = 0.1
 _COARSER_COST, _FEW_COST, _FEW_CELLS = 2, 20, 5
 #: In steps. Exact values that merely lie near the heaps are not part of them.
 _ON_GRID, _AMONG_EXACT = 0.01, 1e-6
-#: On the scale of square roots, where a count has standard deviation one half.
-_CLEAR_PILE = 2.0
+#: A pile exceeds the heaps before it by this factor, with this z score.
+_PILE, _CLEAR_PILE = 1.15, 2.5
 _ALL = (Comb(1, 0, 0.0),)
 
 
@@ -135,7 +135,7 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
-    return replace(best, piles=_piles(fine, column))
+    return replace(best, piles=(_pile(fine, column, 0), _pile(fine, column, -1)))
 
 
 def _grid_of(column: _Column) -> Heaps | None:
@@ -203,22 +203,17 @@ def _leaves_one_grid(heaps: Heaps, column: _Column) -> bool:
     return heaps.combs == _ALL or bool(Profile.of(rows[:, None], column.epsilon).step[0])
 
 
-def _piles(heaps: Heaps, column: _Column) -> tuple[float, float]:
-    """Heaps at the ends that hold far more rows than the like ones further in lead up to."""
+def _pile(heaps: Heaps, column: _Column, end: int) -> float:
+    """The value at this end, if it is a heap that stands far higher than those further in."""
     values, counts = column.values, column.counts
-    on_heaps = heaps.shares(values[[0, -1]]) < 1
-
-    def pile(end: int, inward: float) -> float:
-        near, far, third = (
-            counts[np.abs(values - values[end] - away * inward) < _ON_GRID * heaps.step].sum()
-            for away in (1, 2, 3)
-        )
-        # The other end may be a pile too.
-        has_trend = far and np.ptp(values) > 2.1 * heaps.width
-        expected = near * (np.clip(near / far, 0.7, 3) if has_trend else 1) + 1
-        if has_trend and far > max(near, third):  # The end is a ten among fives.
-            expected = far * np.clip(near / max(third, 1), 1, 3)
-        is_high = counts[end] ** 0.5 > (1.3 * expected) ** 0.5 + _CLEAR_PILE
-        return float(values[end]) if is_high and on_heaps[end] else np.nan
-
-    return pile(0, heaps.width), pile(-1, -heaps.width)
+    plain = heaps.shares(values) == 1
+    widths = np.abs(values - values[end]) / heaps.width
+    if plain[end] or (count := min(3, int(widths.max() + 0.5))) < 2:
+        return np.nan
+    # Each heap is set against the plain rows up to half a width inward of it.
+    past = widths - np.arange(count)[:, None]
+    tops = (np.abs(past) < 1e-6) @ counts + 0.5
+    stretches = (plain & (past > 0) & (past < 0.501)) @ counts + 0.5
+    heights, variances = np.log(tops / stretches), 1 / tops + 1 / stretches
+    scores = (heights[0] - heights[1:] - np.log(_PILE)) / np.sqrt(variances[0] + variances[1:])
+    return float(values[end]) if scores.min() > _CLEAR_PILE else np.nan

@@ -79,10 +79,10 @@ def _led_up_to(level: Floats) -> float:
 
 def _ramp(level: Floats, is_heap: Bools, margin: int) -> int:
     """How many of the first cells a cut before the rounding has reached, if some are heaps."""
-    if (full := level[: 2 * margin + 2].max()) < _ABRUPT * level.max():
-        return 0
-    plain = np.flatnonzero(~is_heap & (level > _EMPTY * full))
+    plain = np.flatnonzero(~is_heap & (level > _EMPTY * level[: 2 * margin + 2].max()))
     if len(plain) < 2 or plain[0] > 2 * margin + 2 or plain[0] + 6 > len(level):
+        return 0
+    if level[plain[1]] < _ABRUPT * level.max():
         return 0
     # Such a cut passes through one cell of the finest rows, and leaves those further in whole.
     first = int(plain[int(_is_partial(level[plain[0]], _led_up_to(level[plain[0] :])))])

@@ -17,8 +17,8 @@ from untruncate.regression import limits, routes
 from untruncate.regression.check import typical_rows
 from untruncate.regression.design import Design, from_arrays, from_formula
 from untruncate.regression.edges import limits_as_box
-from untruncate.regression.heaped import thinned_in_vain, with_rows_set_aside
 from untruncate.regression.in_chunks import chunks_of, extend_to_chunks, require_chunkable
+from untruncate.regression.left_out import thinned_in_vain, with_rows_left_out
 from untruncate.regression.misfit import Judgement, judge_fit
 from untruncate.regression.missed_rules import with_missed_rules
 from untruncate.regression.result import Regression
@@ -127,6 +127,7 @@ def regress(
     for caution in () if judgement.misfit else outcome.cautions:
         warnings.warn(caution, RoundingWarning, stacklevel=2)
     missing, rows = design.n_given - len(design.response), outcome.data.rows
+    censored = sum(pile.rows for pile in piles) / outcome.solution.n_rows
     if chunks is None:
         strays = np.union1d(outcome.strays, screened.data.positions[screened.wild])
         outcome = replace(outcome, strays=strays)
@@ -143,7 +144,14 @@ def regress(
             strict=not drop,
         )
         missing = 0  # The subsample's count means nothing to the caller.
-    outcome = with_rows_set_aside(outcome, screened, learned=learned, in_memory=chunks is None)
+    with_all_rows = partial(
+        with_rows_left_out,
+        screened=screened,
+        censored=censored,
+        learned=learned,
+        in_memory=chunks is None,
+    )
+    fitted, outcome = outcome, with_all_rows(outcome)
     by_row = {
         key: given[key] if isinstance(given[key], str) else None
         for key in ("lower", "upper")
@@ -168,6 +176,7 @@ def regress(
     result = result_of(outcome.solution, misfit=judgement.misfit)
     if judgement.stand_in is not None:
         solution, told = judgement.stand_in
+        solution = with_all_rows(replace(fitted, solution=solution)).solution
         result = result_of(solution, misfit=f"{result.misfit} {told}", rejected=result)
     if result.misfit:
         warnings.warn(result.misfit, MisfitWarning, stacklevel=2)

@@ -72,7 +72,7 @@ def without_own_piles(data: Data) -> tuple[Data, list[PileUp]]:
     if not censored.any():
         return data, []
     left = replace(data, rows=replace(rows, lower=ends[0], upper=ends[1])).take(~censored)
-    return left, [PileUp(data.terms.response, None, int(censored.sum()))]
+    return left, [PileUp(data.terms.response, None, round(rows.count(censored)))]
 
 
 def without_empty_cells(rows: Rows, among: tuple[Bools | bool, ...] = (True, True)) -> Rows:

@@ -1,4 +1,4 @@
-"""A response that mixes precisions; see `heaping`."""
+"""Rows that were recorded but not fitted: censored ones, and those that thinning set aside."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import numpy as np
 from untruncate.heaping import Totals
 from untruncate.regression.routes import Outcome
 from untruncate.regression.screening import Screened
+from untruncate.sets import Everything
 
 
 def thinned_in_vain(outcome: Outcome, screened: Screened) -> bool:
@@ -16,13 +17,17 @@ def thinned_in_vain(outcome: Outcome, screened: Screened) -> bool:
     return not outcome.survival_set.columns_used(screened.thinned.whole.dim)[-1]
 
 
-def with_rows_set_aside(
-    outcome: Outcome, screened: Screened, *, learned: bool, in_memory: bool
+def with_rows_left_out(
+    outcome: Outcome, screened: Screened, *, censored: float, learned: bool, in_memory: bool
 ) -> Outcome:
-    """They count among the survivors."""
-    if (rows := screened.thinned) is None:
-        return outcome
+    """They count among the survivors. For each row that was fitted, `censored` were piled up."""
     solution, positions = outcome.solution, screened.data.positions
+    if censored:
+        solution = solution.among(float(np.rint(solution.n_rows * (1 + censored))))
+        if isinstance(outcome.survival_set, Everything) and not np.isnan(solution.log_mass):
+            solution = replace(solution, log_mass=0.0, log_mass_stderr=0.0)
+    if (rows := screened.thinned) is None:
+        return replace(outcome, solution=solution)
     fitted = Totals(solution.n_rows, solution.log_mass, outcome.strays)
     if in_memory:
         fitted = fitted._replace(strays=np.searchsorted(positions, fitted.strays))
