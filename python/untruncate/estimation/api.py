@@ -172,8 +172,8 @@ class _Job:
         plausible = self._plausible(given, table)
         thinner = Thinner(Thinned(plausible), self.profile, self.family, table.epsilon)
         if self.guess_rounding:
-            told = self.rule if isinstance(self.rule, Set) else Everything()
-            thinner = thinner.searched(told.columns_used(given.dim))
+            limited = self.rule.columns_used(given.dim) if isinstance(self.rule, Set) else None
+            thinner = thinner.searched(limited)
         sample, profile = thinner.left
         uncensored, piles = pile_ups(sample, profile, of_counts=self.family.discrete)
         notes, settings = list(map(str, piles)), self.settings
@@ -195,7 +195,7 @@ class _Job:
             found, sample, uncensored = on_uneven_grid(ends, sample, self.rule, uncensored, find)
         else:
             found = find(inner)
-        if thinner.heaps and not self.split and found.estimate is None:
+        if thinner.heaps and learner is not None and not self.split and found.estimate is None:
             rules = found.survival_set & (uncensored or Everything())
             if thinner is not (thinner := thinner.among(rules.columns_used(sample.dim))):
                 # The values of an uneven end may have been spread.

@@ -26,17 +26,18 @@ class Thinner:
     #: The lower and the upper limits of each row, if they differ.
     by_row: Floats | None = None
 
-    def searched(self, used: Bools) -> Thinner:
-        """A known rule involves the `used` columns. With none, the rule is yet to be learned."""
+    def searched(self, limited: Bools | None) -> Thinner:
+        """`limited` marks the columns of the rule, unless that is yet to be learned."""
         whole = self.rows.whole
         heaps = find_heaps(
             whole,
             self.epsilon,
-            known=bool(used.any()),
+            limited=limited,
             may_coarsen=not self.family.discrete,
             by_row=self.by_row,
         )
-        thinning = Thinning.of(likely_cut(heaps, whole, used), whole, self.by_row)
+        needed = likely_cut(heaps, whole) if limited is None else heaps
+        thinning = Thinning.of(needed, whole, self.by_row)
         return replace(self, heaps=heaps, rows=Thinned(whole, thinning))
 
     def among(self, used: Bools) -> Thinner:

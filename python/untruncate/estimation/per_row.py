@@ -79,7 +79,7 @@ def fit_between(
     family, epsilon = thinner.family, thinner.epsilon
     if may_thin:
         limited = np.isfinite(by_row := np.array(limits)).any(axis=(0, 1))
-        thinner = dataclasses.replace(thinner, by_row=by_row).searched(limited).among(limited)
+        thinner = dataclasses.replace(thinner, by_row=by_row).searched(limited)
     if rows := thinner.rows:
         whole = rows.whole.only(_inside(rows.whole, *limits, epsilon, drop=drop_outside))
         thinner = dataclasses.replace(thinner, rows=dataclasses.replace(rows, whole=whole))

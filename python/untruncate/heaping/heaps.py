@@ -92,16 +92,17 @@ def find_heaps(
     sample: Sample,
     epsilon: float,
     *,
-    known: bool = False,
+    limited: Bools | None = None,
     may_coarsen: bool = True,
     by_row: Floats | None = None,
 ) -> tuple[Heaps, ...]:
-    """`known` says that the rule is. `may_coarsen` allows the heaps to be kept, and not the rest.
+    """In the columns that a known rule has `limited`, or in all if the rule is unknown.
 
+    `may_coarsen` allows the heaps to be kept and the rest set aside.
     `by_row` holds the lower and the upper limits of each row, with the columns on its last axis.
     """
-    seen, found = sample.unweighted(), []
-    if not len(tied := np.flatnonzero(tied_columns(seen))):
+    seen, found, known = sample.unweighted(), [], limited is not None
+    if not len(tied := np.flatnonzero(tied_columns(seen) & (True if limited is None else limited))):
         return ()
     first = seen.preview(max(_FIRST_ROWS * 10 // max(sample.dim, 10), 2000))
     for j in tied.tolist():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from untruncate._arrays import Bools, Floats
+from untruncate._arrays import Floats
 from untruncate.heaping.heaps import Heaps, preview_of_limits
 from untruncate.sample import Sample
 
@@ -76,8 +76,8 @@ class Thinning:
         return (replace(sample, weights=copies) if counted else sample).only(copies > 0)
 
 
-def likely_cut(heaps: tuple[Heaps, ...], sample: Sample, used: Bools) -> tuple[Heaps, ...]:
-    """Those of the columns in `used`, and then of the columns that end most abruptly."""
+def likely_cut(heaps: tuple[Heaps, ...], sample: Sample) -> tuple[Heaps, ...]:
+    """Those of the columns that end most abruptly."""
     rows = sample.unweighted().preview(2048) if heaps else sample.values
 
     def abruptness(own: Heaps) -> float:
@@ -85,8 +85,8 @@ def likely_cut(heaps: tuple[Heaps, ...], sample: Sample, used: Bools) -> tuple[H
         near = (gaps < 0.3 * np.ptp(own.ends)).sum(axis=0)
         return float(np.max((gaps < 0.1 * np.ptp(own.ends)).sum(axis=0) / (near + 50)))
 
-    chosen = tuple(own for own in heaps if used[own.column])
-    for own in sorted((own for own in heaps if not used[own.column]), key=abruptness)[::-1]:
+    chosen: tuple[Heaps, ...] = ()
+    for own in sorted(heaps, key=abruptness, reverse=True):
         if not chosen or Thinning((*chosen, own)).shares(rows).mean() > _LEAST_LEFT:
             chosen += (own,)
     return tuple(sorted(chosen, key=lambda own: own.column))

@@ -143,7 +143,8 @@ def _thinned(response: Sample, data: Data, design: Design, known: bool) -> Thinn
     """Who rounds may depend on the covariates too."""
     ends = design.extras.get("lower", -np.inf), design.extras.get("upper", np.inf)
     by_row = np.array(np.broadcast_arrays(*ends))[..., None] if any(map(np.ndim, ends)) else None
-    if not (heaps := find_heaps(response, design.epsilon, known=known, by_row=by_row)):
+    limited = np.ones(1, dtype=bool) if known else None
+    if not (heaps := find_heaps(response, design.epsilon, limited=limited, by_row=by_row)):
         return None
     names = data.terms.columns
     whole = replace(response, values=data.joined(), names=names, grid=Grid.none(len(names)))
