@@ -166,3 +166,15 @@ def test_thinning_leaves_the_share_that_has_the_finer_step(habit, fine):
     rows = Thinned(sample, Thinning.of(heaps, sample))
     # That share is binomial on 40,000 rows, with a standard deviation under 0.003.
     assert rows.share == pytest.approx(fine, abs=0.012)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("within", ["auto", None])
+@pytest.mark.parametrize("family", ["gamma", "lognormal"])
+def test_a_positive_family_with_a_heap_at_zero(family, within):
+    law = ut.Gamma(3, 0.2) if family == "gamma" else ut.LogNormal(2.5, 0.4)
+    rng = np.random.default_rng(0)
+    steps = rng.choice([1, 5], 20_000, p=[0.6, 0.4])
+    values = np.round(law.sample(20_000, rng=rng).ravel() / steps) * steps
+    assert values.min() == 0
+    assert_near(ut.fit(values, family=family, within=within), law.parameters())

@@ -8,8 +8,9 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import untruncate as ut
 from untruncate._native import core
-from untruncate.regression.likelihood import Rows, least_squares, maximise
+from untruncate.regression.likelihood import Model, Rows, least_squares, maximise
 from untruncate.regression.solution import Solution
+from untruncate.regression.uncounted import uncounted_share
 
 pytestmark = pytest.mark.filterwarnings("error::untruncate.UntruncateWarning")
 TRUTH = np.array([0.5, 1.0, -0.7, 1.3])
@@ -339,3 +340,10 @@ def test_default_intervals_hold_under_a_deep_cut_on_few_rows():
             missed[at] += ((truth < lower) | (upper < truth))[0]
     # Four misses are expected, and over ten come once in 350.
     assert missed[0] <= 10 < missed[1]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_rows_in_a_far_tail_do_not_bound_the_share_kept_from_below():
+    x = np.linspace(0, 1, 50)
+    rows = Rows(x[:, None], x, np.zeros(2), lower=np.full((1, 1), 0.0))
+    assert uncounted_share(rows, Model(np.array([-60.0, 30.0]), 1.0), 50) == 1

@@ -200,6 +200,7 @@ class _Job:
             if thinner is not (thinner := thinner.among(rules.columns_used(sample.dim))):
                 # The values of an uneven end may have been spread.
                 sample = replace(thinner.left[0], values=sample.values)
+                self.family.validate(sample, settings)  # Its grid may be another.
         cautions = (*found.cautions, *narrowness(found, sample), *self.family.cautions(sample))
         if self.chunks is not None:
             known = self.rule if isinstance(self.rule, Set) else None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from untruncate._arrays import Bools, Floats
-from untruncate.families import Family
+from untruncate.families import Family, GaussianFamily
 from untruncate.heaping import Heaps, Thinned, Thinning, Totals, find_heaps, likely_cut
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
@@ -32,7 +32,7 @@ class Thinner:
         heaps = find_heaps(
             whole,
             self.epsilon,
-            limited=limited,
+            limited=None if limited is None else limited | self._meets_zero,
             may_coarsen=not self.family.discrete,
             by_row=self.by_row,
         )
@@ -43,10 +43,17 @@ class Thinner:
     def among(self, used: Bools) -> Thinner:
         """In a column that the rule ignores, heaps only add a little variance."""
         whole = self.rows.whole
-        needed = tuple(own for own in self.heaps if used[own.column])
+        needed = tuple(own for own in self.heaps if (used | self._meets_zero)[own.column])
         if needed == self.rows.thinning.heaps:
             return self
         return replace(self, rows=Thinned(whole, Thinning.of(needed, whole, self.by_row)))
+
+    @cached_property
+    def _meets_zero(self) -> Bools:
+        """Zero is a limit too, for any family but the Gaussian, if the rows come near it."""
+        moments = self.rows.whole.moments
+        near = (moments.min >= 0) & (moments.min**2 < moments.cov.diagonal())
+        return near & (not isinstance(self.family, GaussianFamily))
 
     @cached_property
     def left(self) -> tuple[Sample, Profile]:

@@ -14,7 +14,7 @@ from untruncate.screening import Profile, tied_columns
 
 #: Heaps are sought on so many rows, and measured on so many.
 _FIRST_ROWS, _MOST_ROWS = 20_000, 5_000_000
-_MOST_CELLS = 20_000
+_MOST_CELLS, _NEAR_ZERO = 20_000, 5.5
 #: In standard deviations: the widest cells whose counts still show a trend.
 _WIDEST_STEP = 0.8
 #: With a smaller share left, the values follow no such pattern.
@@ -149,6 +149,8 @@ def _grid_of(column: _Column) -> Heaps | None:
         return None
     totals, origin = np.cumsum(counts), float(profile.origin[0])
     low, high = values[np.searchsorted(totals, totals[-1] * np.array([0.002, 0.998]))]
+    if values[0] == 0 and low < _NEAR_ZERO * step:
+        low = 0.0  # A thin tail ends there with a heap.
     return Heaps(origin, step, step, origin, (float(low), float(high)))
 
 
@@ -207,7 +209,7 @@ def _leaves_one_grid(heaps: Heaps, column: _Column) -> bool:
 def _pile(heaps: Heaps, column: _Column, end: int) -> float:
     """The value at this end, if it is a heap that stands far higher than those further in."""
     values, counts = column.values, column.counts
-    plain = heaps.shares(values) == 1
+    plain = replace(heaps, between_ends=np.empty(0)).shares(values) == 1
     widths = np.abs(values - values[end]) / heaps.width
     if plain[end] or (count := min(3, int(widths.max() + 0.5))) < 2:
         return np.nan

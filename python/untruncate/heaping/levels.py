@@ -13,6 +13,8 @@ _DRIFTS, _SMOOTH = 8, 0.7
 _OFF = 3.0
 #: A cut end has cells at least this full, as a share of the fullest.
 _ABRUPT = 0.15
+#: A tail is steep where two cells hold under this share of the next two.
+_STEEP = 0.5
 #: Below these shares of the cells further in, one is empty but for strays, and partly cut.
 _EMPTY, _PARTIAL = 0.02, 0.92
 
@@ -43,7 +45,9 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
     shares[off] = np.minimum(shares[off] * beside[off] / own[off], 1)
     for inward in (slice(None), slice(None, None, -1)):
         end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
-        if is_heap[inward][0] and end > 1.1 * expected + 2.5 * np.sqrt(expected + 1):
+        if is_heap[inward][0] and smooth[inward][1:3].sum() < _STEEP * smooth[inward][3:5].sum():
+            shares[inward][0] = _share_in_tail(level[inward], shares[inward][0], period)
+        elif is_heap[inward][0] and end > 1.1 * expected + 2.5 * np.sqrt(expected + 1):
             shares[inward][0] *= expected / end  # It may be a ten among fives.
         if not known:
             shares[inward][: _ramp(smooth[inward], is_heap[inward], margin)] = 0
@@ -77,15 +81,25 @@ def _led_up_to(level: Floats) -> float:
     return float(near * (near / far) ** 0.6)
 
 
+def _share_in_tail(level: Floats, share: float, period: int) -> float:
+    """Of a heap that ends a steep tail: most of it was rounded there from further in."""
+    coarse, rows = (1 / share - 1) / period, level[0] / share
+    reach = np.clip(period / 2 + 0.5 - np.arange(1, len(level)), 0, 1)
+    return float(np.clip((1 - coarse * (reach @ level[1:]) / rows) / (1 + coarse), 0, share))
+
+
 def _ramp(level: Floats, is_heap: Bools, margin: int) -> int:
     """How many of the first cells a cut before the rounding has reached, if some are heaps."""
     plain = np.flatnonzero(~is_heap & (level > _EMPTY * level[: 2 * margin + 2].max()))
-    if len(plain) < 2 or plain[0] > 2 * margin + 2 or plain[0] + 6 > len(level):
+    if len(plain) < 2 or plain[0] > 2 * margin + 2 or plain[1] + 6 > len(level):
         return 0
     if level[plain[1]] < _ABRUPT * level.max():
         return 0
     # Such a cut passes through one cell of the finest rows, and leaves those further in whole.
-    first = int(plain[int(_is_partial(level[plain[0]], _led_up_to(level[plain[0] :])))])
+    outer, inner = (_led_up_to(level[own:]) for own in plain[:2])
+    if (cut := _is_partial(level[plain[0]], outer)) and _is_partial(level[plain[1]], 0.8 * inner):
+        return 0
+    first = int(plain[int(cut)])
     reached = any(_is_partial(own, level[first]) for own in level[:first])
     return first if reached and is_heap[:first].any() else 0
 

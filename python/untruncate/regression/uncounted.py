@@ -24,6 +24,8 @@ def uncounted_share(rows: Rows, model: Model, n_rows: float) -> float:
         survivors = population * np.exp(log_chances - log_chances.max())
         survivors /= survivors.sum()
         mean = survivors @ tried
+        if not (variance := survivors @ (tried - mean) ** 2) > 0:
+            return 1.0  # The rows are a tail beyond all the places.
         centre += depths.mean() - mean
-        spread *= depths.std() / np.sqrt(survivors @ (tried - mean) ** 2)
+        spread *= depths.std() / np.sqrt(variance)
     return float(population[n_rows * survivors.cumsum() < _FEW_ROWS].sum() / population.sum())

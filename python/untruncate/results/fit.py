@@ -108,8 +108,9 @@ class Fit(Result):
             return self._log_density - self.n_rows * self.log_mass
         # The cells along the edge are thinned alike, to the count of their rows.
         used, inner = self._recipe.share_used, self._working_log_mass
-        seen, full = 1 / used - 1, np.expm1(self._integrated_log_mass() - inner)
-        thinning = (1 - used) * np.log(seen / full) if full > 0 else 0.0
+        seen, rise, thinning = 1 / used - 1, self._integrated_log_mass() - inner, 0.0
+        if rise > 0:
+            thinning = (1 - used) * (np.log(seen / -np.expm1(-rise)) - rise)
         return float(self._log_density + self.n_rows * (thinning - inner + np.log(used)))
 
     @property
