@@ -1,7 +1,7 @@
 """Where single heaps stand higher or lower than their comb says."""
 
 import numpy as np
-from numpy.polynomial import Polynomial
+lazy from numpy.polynomial import Polynomial
 
 from untruncate._arrays import Bools, Floats, Ints
 from untruncate.heaping.tally import Tally

@@ -5,8 +5,8 @@ between the model and the rows. Anything else is a sign to try more freedom.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
