@@ -52,7 +52,7 @@ class Thinner:
     def _meets_zero(self) -> Bools:
         """Zero is a limit too, for any family but the Gaussian, if the rows come near it."""
         moments = self.rows.whole.moments
-        near = (moments.min >= 0) & (moments.min**2 < moments.cov.diagonal())
+        near = (moments.min >= 0) & (moments.min < np.sqrt(moments.cov.diagonal()))
         return near & (not isinstance(self.family, GaussianFamily))
 
     @cached_property

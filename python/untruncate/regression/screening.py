@@ -131,19 +131,22 @@ def screen(
         response = response.on_grid(
             resolve_grid("auto", found, rows=some, names=table.names, count=count)
         )
-    by_row = [own for key in ("lower", "upper") if np.ndim(own := design.extras.get(key, 0))]
-    box, piles = pile_ups(response, profile, by_row=np.array(by_row)[..., None] if by_row else None)
+    box, piles = pile_ups(response, profile, by_row=_limits_by_row(design))
     uncensored = (-np.inf, np.inf) if box is None else (box.lower[0], box.upper[0])
     step, origin = float(response.grid.step[0]), float(response.grid.origin[0])
     data = replace(data, rows=replace(rows, weights=response.weights, step=step, origin=origin))
     return Screened(data, wild, piles, uncensored, thinned)
 
 
+def _limits_by_row(design: Design) -> Floats | None:
+    """The lower and the upper ones, each as a column, if either differs by row."""
+    ends = design.extras.get("lower", -np.inf), design.extras.get("upper", np.inf)
+    return np.array(np.broadcast_arrays(*ends))[..., None] if any(map(np.ndim, ends)) else None
+
+
 def _thinned(response: Sample, data: Data, design: Design, known: bool) -> Thinned | None:
     """Who rounds may depend on the covariates too."""
-    ends = design.extras.get("lower", -np.inf), design.extras.get("upper", np.inf)
-    by_row = np.array(np.broadcast_arrays(*ends))[..., None] if any(map(np.ndim, ends)) else None
-    limited = np.ones(1, dtype=bool) if known else None
+    by_row, limited = _limits_by_row(design), np.ones(1, dtype=bool) if known else None
     if not (heaps := find_heaps(response, design.epsilon, limited=limited, by_row=by_row)):
         return None
     names = data.terms.columns
