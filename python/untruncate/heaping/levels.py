@@ -83,6 +83,8 @@ def _led_up_to(level: Floats) -> float:
 
 def _share_in_tail(level: Floats, share: float, period: int) -> float:
     """Of a heap that ends a steep tail: most of it was rounded there from further in."""
+    if not level[0] > 0:
+        return share
     coarse, rows = (1 / share - 1) / period, level[0] / share
     reach = np.clip(period / 2 + 0.5 - np.arange(1, len(level)), 0, 1)
     return float(np.clip((1 - coarse * (reach @ level[1:]) / rows) / (1 + coarse), 0, share))
