@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 import untruncate as ut
 from untruncate.heaping import Thinned, Thinning, find_heaps
+from untruncate.heaping.levels import mended
+from untruncate.heaping.tally import Tally
 from untruncate.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("error::untruncate.UntruncateWarning")
@@ -151,6 +153,27 @@ def test_one_precision_has_no_heaps_even_beside_a_gap(law, step, count, gap, see
     values = (values - values.mean()) / values.std()
     values = values[np.abs(values - gap[0]) > gap[1] / 2]
     assert heaps_of(np.round(values / step) * step) == ()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10**6))
+def test_any_mix_of_steps_leaves_some_rows(seed):
+    rng = np.random.default_rng(seed)
+    count, steps = int(10 ** rng.uniform(2, 4)), rng.choice([1e-9, 1, 1, 2, 5, 10, 50], 3)
+    exact = rng.lognormal(rng.uniform(2, 5), rng.uniform(0.1, 1), count)
+    steps = rng.choice(steps, count, p=rng.dirichlet([0.5] * 3))
+    values = (np.round(exact / steps) * steps)[exact > np.quantile(exact, rng.uniform(0, 0.5))]
+    sample = Sample.plain(values[:, None], ("x",))
+    rows = Thinned(sample, Thinning.of(heaps_of(values), sample))
+    assert 0 < rows.thinning.share <= 1 and 0 < rows.share <= 1
+
+
+def test_a_heap_with_nothing_beside_it_may_end_a_tail():
+    counts = np.array([9.0, 1, 2, 20, 30, 400, 50, 55, 60, 60, 500, 55, 50])
+    shares = np.where(np.arange(13) % 5 == 0, 0.0, 1.0)
+    tally = Tally.of(np.arange(13), counts, None)
+    assert np.array_equal(mended(tally, shares, 5, known=True), shares)
 
 
 def test_a_value_that_is_truly_common_is_no_heap():

@@ -38,7 +38,7 @@ class Thinning:
                 limits = preview_of_limits(sample, by_row[..., own.column - sample.dim], most)
                 low, high = np.fmax(low, limits[0]), np.fmin(high, limits[1])
             whole &= (cells > low + 0.55 * own.width) & (cells < high - 0.55 * own.width)
-        if whole.sum() < 20 * (sample.dim + 1):
+        if shares[whole].sum() < 10 * (sample.dim + 1):
             return Thinning(heaps, float(shares.mean()))
         rows, shares = rows[whole], shares[whole]
         share = float(shares.mean())
