@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from harness import Report, rms, seconds
+from harness import Report, rms, seconds, unit
 
 import untruncate as ut
 
@@ -38,9 +38,17 @@ def run(report: Report) -> None:
     ours = seconds(lambda: ut.regress(y, X, lower=0, n_threads=1), repeats=15)
     plain = seconds(lambda: np.linalg.lstsq(design, y), repeats=15)
     report.row("time / numpy.linalg.lstsq", ours / plain, at_most=2)
+    _nothing_given(report)
     _unknown_halfspace(report)
     _strays(report)
     _coverage(report)
+
+
+def _nothing_given(report: Report) -> None:
+    report.section("Regression with nothing given, at that size: time in units")
+    for label, oblique in (("a constant limit", False), ("an oblique one", True)):
+        y, X, *_ = survivors(100_000, np.random.default_rng(report.first_seed), oblique=oblique)
+        report.row(label, seconds(lambda y=y, X=X: ut.regress(y, X, n_threads=1)) / unit())
 
 
 def _unknown_halfspace(report: Report) -> None:
