@@ -2,6 +2,7 @@
 
 #include "untruncate/core/blocks.hpp"
 #include "untruncate/detect/basis.hpp"
+#include "untruncate/math/inner_products.hpp"
 
 /// The feature route: the sum of every feature over the rows, in time linear in the rows.
 namespace untruncate::detect {
@@ -19,39 +20,6 @@ struct FeatureSums {
     diagonal += other.diagonal;
   }
 };
-
-namespace detail {
-
-/// Adds the inner product of column a of `left` and column b of `right` to
-/// out[a + b * left.cols()]. Tiles of A by B products share their loads. The operands are too thin
-/// to repay the packing of a general matrix product.
-template <Index A, Index B>
-void add_inner_products(const Block& left, const Block& right, double* out) {
-  using Packet = Eigen::Array4d;
-  for (Index b0 = 0; b0 < right.cols(); b0 += B) {
-    for (Index a0 = 0; a0 < left.cols(); a0 += A) {
-      const double *x[A], *y[B];
-      for (Index a = 0; a < A; ++a) x[a] = left.col(std::min(a0 + a, left.cols() - 1)).data();
-      for (Index b = 0; b < B; ++b) y[b] = right.col(std::min(b0 + b, right.cols() - 1)).data();
-      Packet sums[A * B];
-#pragma GCC unroll 12
-      for (Packet& sum : sums) sum.setZero();
-      for (Index i = 0; i < left.rows(); i += 4) {
-#pragma GCC unroll 12
-        for (Index k = 0; k < A * B; ++k) {
-          sums[k] += Packet::Map(x[k % A] + i) * Packet::Map(y[k / A] + i);
-        }
-      }
-#pragma GCC unroll 12
-      for (Index k = 0; k < A * B; ++k) {
-        const Index a = a0 + k % A, b = b0 + k / A;
-        if (a < left.cols() && b < right.cols()) out[a + b * left.cols()] += sums[k].sum();
-      }
-    }
-  }
-}
-
-}  // namespace detail
 
 /// Splits each feature at the column of its middle variable into (earlier columns) p_j(x_middle)
 /// times (later columns). The features that share a middle column then form a matrix product of
@@ -192,7 +160,7 @@ class FeaturePlan {
     }
     if (panel.size() == 0) return;
     size_ += panel.size();
-    most_heads_ = std::max(most_heads_, static_cast<Index>(panel.heads.size()));
+    if (first > 0) most_heads_ = std::max(most_heads_, static_cast<Index>(panel.heads.size()));
     panels_.push_back(std::move(panel));
   }
 
@@ -227,17 +195,22 @@ class FeaturePlan {
       for (const Head& head : panel.heads) {
         const double* middle = &values(0, panel.middle * basis_.degree() + head.power - 1);
         const double* earlier = halves.col(head.earlier).data();
+        if (panel.first_later == 0) {
+          *out++ += Vector::Map(middle, halves.rows()).dot(halves.col(head.earlier));
+          continue;
+        }
         double* __restrict product = &scratch(0, n_heads++);
         for (Index i = 0; i < halves.rows(); ++i) product[i] = middle[i] * earlier[i];
       }
+      if (panel.first_later == 0) continue;  // The constant term needs no products to be kept.
       const Block heads = scratch.leftCols(n_heads);
       const Block later = halves.middleCols(panel.first_later, panel.n_later);
       if (n_heads == 1) {
-        detail::add_inner_products<1, 6>(heads, later, out);
+        add_inner_products<1, 6>(heads, later, out);
       } else if (panel.n_later == 1) {
-        detail::add_inner_products<1, 6>(later, heads, out);
+        add_inner_products<1, 6>(later, heads, out);
       } else {
-        detail::add_inner_products<3, 4>(heads, later, out);
+        add_inner_products<3, 4>(heads, later, out);
       }
       out += panel.size();
     }

@@ -127,15 +127,15 @@ class RestrictedProduct {
   double log_bound() const { return log_bound_; }
 
   /// A `Proposer` for `sample_by_rejection`.
-  void propose(Generator& generator, MatrixOut points, MaskOut accept) const {
+  Index propose(Generator& generator, MatrixOut points) const {
     for (Index j = 0; j < points.cols(); ++j) {
       generator.fill_uniform(points.col(j).data(), points.rows());
       columns_[j].draw(points.col(j).array());
     }
-    if (tilt_.isZero(0)) return;
+    if (tilt_.isZero(0)) return points.rows();
     Array uniform(points.rows());
     generator.fill_uniform(uniform.data(), uniform.size());
-    accept = uniform.log() <= log_weights(points);
+    return compact_rows(points, uniform.log() <= log_weights(points));
   }
 
   Cloud cloud(Index budget, Seed seed, const Execution& execution = Execution()) const {

@@ -37,18 +37,32 @@ inline Envelope standardised(const Envelope& limits, const Vector& mean, const M
 /// constant however small the mass is.
 class Separation {
  public:
+  static constexpr Index kPanel = 8;
+
   /// With the limits `in_order`, the points move smoothly with the law.
   Separation(const Gaussian& law, const Envelope& limits, bool in_order = false) : mean_(law.mean) {
     const Matrix root = cholesky(law.cov);
     const Matrix basis = order_limits(standardised(limits, law.mean, root), in_order);
     axes_ = root * extend_basis(basis, Matrix::Identity(law.dim(), law.dim()));
+    axes_ = without_roundoff(axes_, Vector::Ones(dim()));  // A box's are triangular.
     solve_tilt();
+    for (Index first = 0; first < bounded(); first += kPanel) {
+      const Index size = panel_size(first);
+      const Matrix earlier = coupling_.block(0, first, first, size).transpose();
+      to_centres_.emplace_back(without_roundoff(earlier, Vector::Ones(first)),
+                               tilt_.segment(first, size));
+    }
   }
 
   Index dim() const { return mean_.size(); }
   /// How many leading coordinates of z are bounded.
   Index bounded() const { return lower_.size(); }
+  const Vector& mean() const { return mean_; }
   const Matrix& axes() const { return axes_; }
+  /// The limits on the bounded coordinates, with lower-triangular normals.
+  Envelope limits() const {
+    return {coupling_.transpose() + Matrix::Identity(bounded(), bounded()), lower_, upper_, exact_};
+  }
   /// Whether every point that it makes lies in the set.
   bool exact() const { return exact_; }
   /// No log weight exceeds this, so it bounds the log mass too.
@@ -59,33 +73,37 @@ class Separation {
 
   /// Turns uniforms into the bounded coordinates, and adds the log weights.
   void draw(const Block& uniforms, MatrixOut z, ArrayOut log_weights) const {
-    const Index n = uniforms.rows();
-    Array low(n), high(n), factor(n);
-    Matrix centres(n, kPanel);
-    // What earlier panels add to a panel's centres is one matrix product, far quicker than eight
-    // sums.
+    log_weights += log_bound_;
     for (Index first = 0; first < bounded(); first += kPanel) {
-      const Index size = std::min(kPanel, bounded() - first);
-      apply_affine(z.leftCols(first), coupling_.block(0, first, first, size).transpose(),
-                   tilt_.segment(first, size), centres.leftCols(size));
-      factor.setOnes();
-      for (Index i = first; i < first + size; ++i) {
-        auto centre = centres.col(i - first).array();
-        for (Index j = first; j < i; ++j) centre += coupling_(j, i) * z.col(j).array();
-        low = lower_[i] - centre, high = upper_[i] - centre;
-        draw_between(low, high, uniforms.col(i).array(), z.col(i).array(), factor, log_weights);
-        log_weights -= tilt_[i] * (z.col(i).array() + tilt_[i] / 2);
-        z.col(i).array() += tilt_[i];
-      }
-      for (Index row = 0; row < n; ++row) log_weights[row] += quick_log(factor[row]);
+      draw_panel(first, uniforms.middleCols(first, panel_size(first)), z, log_weights);
     }
+  }
+
+  /// How many bounded coordinates make up the panel that starts at `first`.
+  Index panel_size(Index first) const { return std::min(kPanel, bounded() - first); }
+
+  /// Draws one panel given the earlier ones, and adds its part of the log weight less the bound.
+  /// That part is never positive, so a proposal can be rejected before it is complete.
+  void draw_panel(Index first, const Block& uniforms, MatrixOut z, ArrayOut log_weights) const {
+    const Index n = z.rows(), size = panel_size(first);
+    Array low(n), high(n), factor = Array::Ones(n);
+    Matrix centres(n, size);
+    to_centres_[first / kPanel].apply(z, centres);
+    for (Index i = first; i < first + size; ++i) {
+      auto centre = centres.col(i - first).array();
+      for (Index j = first; j < i; ++j) centre += coupling_(j, i) * z.col(j).array();
+      low = lower_[i] - centre, high = upper_[i] - centre;
+      draw_between(low, high, uniforms.col(i - first).array(), z.col(i).array(), factor,
+                   log_weights);
+      log_weights -= intercept_[i] + slope_[i] * centre;
+      z.col(i).array() += tilt_[i];
+    }
+    for (Index row = 0; row < n; ++row) log_weights[row] += quick_log(factor[row]);
   }
 
   void to_points(const Block& z, MatrixOut points) const { apply_affine(z, axes_, mean_, points); }
 
  private:
-  static constexpr Index kPanel = 8;
-
   /// Takes next the limit that is least likely to hold, given the earlier coordinates at their
   /// conditional means (Gibson, Glasbey and Elston 1994). Returns the orthonormal directions.
   Matrix order_limits(const Envelope& limits, bool in_order) {
@@ -127,12 +145,12 @@ class Separation {
   /// every v. Newton's method is damped on the size of that residual.
   void solve_tilt() {
     const Index k = bounded();
-    tilt_ = Vector::Zero(k);
+    tilt_ = slope_ = intercept_ = Vector::Zero(k);
     if (k == 0) return;
-    log_bound_ = normal_log_mass(lower_[0], upper_[0]);
+    log_bound_ = intercept_[0] = normal_log_mass(lower_[0], upper_[0]);
     if (k == 1) return;
     const Matrix identity = Matrix::Identity(k, k);
-    const Matrix to_z = invert_lower(coupling_.transpose() + identity);
+    const Matrix to_z = invert_lower(limits().normals);
     const Matrix excess = to_z.transpose() * to_z - identity;
     Vector v = Vector::Zero(k), y(k), sd(k), log_mass(k), residual(k);
     const auto evaluate = [&](const Vector& at) {
@@ -146,9 +164,9 @@ class Separation {
     double size = evaluate(v);
     for (int step = 0; step < 200; ++step) {
       if (size < 1e-9 * (1 + v.norm())) {
-        const Vector z = to_z * y;
-        tilt_ = v - y + z, tilted_ = true;
-        log_bound_ = log_mass.sum() + ((v - y).squaredNorm() - z.squaredNorm()) / 2;
+        slope_ = y - v, intercept_ = log_mass - slope_.cwiseProduct(v);
+        tilt_ = coupling_ * slope_, tilted_ = true;
+        log_bound_ = intercept_.sum() + tilt_.dot(slope_ + tilt_ / 2);
         return;
       }
       const Matrix system = identity + sd.asDiagonal() * excess * sd.asDiagonal();
@@ -166,6 +184,11 @@ class Separation {
   /// z_i + coupling.col(i) . z lies in [lower_i, upper_i]; column i involves earlier z only.
   Matrix coupling_;
   Vector lower_, upper_, tilt_;
+  /// The log mass of each coordinate's bounds is concave in its centre. These are its tangents at
+  /// the saddle point, and the tilt cancels their sum.
+  Vector intercept_, slope_;
+  /// What the tilt and the earlier panels add to the centres of each panel.
+  std::vector<AffineMap> to_centres_;
   double log_bound_ = 0;
   bool exact_ = false, tilted_ = false;
 };

@@ -2,19 +2,9 @@
 
 #include "untruncate/core/blocks.hpp"
 #include "untruncate/core/errors.hpp"
+#include "untruncate/math/inner_products.hpp"
 
 namespace untruncate {
-
-/// Adds block' * block to the lower triangle of `sum`. Narrow blocks do not repay a SYRK's packing.
-inline void add_cross_products(const Block& block, Matrix& sum) {
-  if (block.cols() > 24) {
-    sum.selfadjointView<Eigen::Lower>().rankUpdate(block.transpose());
-    return;
-  }
-  for (Index j = 0; j < block.cols(); ++j) {
-    for (Index i = j; i < block.cols(); ++i) sum(i, j) += block.col(i).dot(block.col(j));
-  }
-}
 
 /// Weighted mean, scatter and range of some rows. Parts merge, in any grouping.
 struct Moments {

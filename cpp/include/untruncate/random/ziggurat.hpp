@@ -66,7 +66,6 @@ inline void fill_normal(Generator& generator, double* out, Index count) {
     const Index n = std::min(Generator::kBatch, count - done);
     double* x = out + done;
     generator.fill_bits(bits, n);
-    for (Index i = 0; i < n; ++i) x[i] = 2 * unit_interval(bits[i]) - 1;
     Index i = 0;
 #if defined(__AVX2__)
     // The loop below, four at a time. Compilers vectorise neither its table look-up nor its branch.
@@ -74,7 +73,12 @@ inline void fill_normal(Generator& generator, double* out, Index count) {
       const auto widths = [&](Index k) { return table.width + table.layer(bits[i + k]); };
       const __m256d even = _mm256_loadu2_m128d(widths(2), widths(0));
       const __m256d odd = _mm256_loadu2_m128d(widths(3), widths(1));
-      const __m256d draws = _mm256_mul_pd(_mm256_loadu_pd(x + i), _mm256_unpacklo_pd(even, odd));
+      const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bits + i));
+      const __m256d two = _mm256_set1_pd(2),
+                    fraction = _mm256_castsi256_pd(_mm256_srli_epi64(words, 12));
+      const __m256d signed_unit = _mm256_add_pd(
+          _mm256_sub_pd(_mm256_or_pd(fraction, two), _mm256_set1_pd(3)), _mm256_set1_pd(kEpsilon));
+      const __m256d draws = _mm256_mul_pd(signed_unit, _mm256_unpacklo_pd(even, odd));
       const __m256d sizes = _mm256_andnot_pd(_mm256_set1_pd(-0.0), draws);
       const int doubtful =
           _mm256_movemask_pd(_mm256_cmp_pd(sizes, _mm256_unpackhi_pd(even, odd), _CMP_GE_OQ));
@@ -86,9 +90,10 @@ inline void fill_normal(Generator& generator, double* out, Index count) {
     }
 #endif
     for (; i < n; ++i) {
-      const double* width = table.width + table.layer(bits[i]);
-      const double draw = x[i] * width[0];
-      x[i] = std::abs(draw) < width[1] ? draw : table.settle(bits[i], generator);
+      const double draw = table.propose(bits[i]);
+      x[i] = std::abs(draw) < table.width[table.layer(bits[i]) + 1]
+                 ? draw
+                 : table.settle(bits[i], generator);
     }
   }
 }

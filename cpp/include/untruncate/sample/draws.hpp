@@ -9,8 +9,12 @@ namespace untruncate {
 using Draws = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using DrawsOut = Eigen::Ref<Draws>;
 
-/// Fills `points` with proposals. It may clear entries of `accept`, which arrives all true.
-using Proposer = std::function<void(Generator& generator, MatrixOut points, MaskOut accept)>;
+/// Proposals made at a time: enough that a tenth of them still fill the vector loops.
+inline constexpr Index kProposalRows = 2 * kBlockRows;
+
+/// Makes as many proposals as `points` has rows, puts those that it accepts at the top, and returns
+/// their number.
+using Proposer = std::function<Index(Generator& generator, MatrixOut points)>;
 
 /// Calls `fill(generator, rows)` on fixed chunks of `out`, each with a random stream of its own.
 inline void fill_chunks(DrawsOut out, Index chunk_rows, Seed seed, const Execution& execution,
@@ -22,17 +26,32 @@ inline void fill_chunks(DrawsOut out, Index chunk_rows, Seed seed, const Executi
   });
 }
 
+/// Copies the rows of `points` that `kept` lists.
+inline void copy_draws(const Matrix& points, const Index* kept, DrawsOut out) {
+  Index i = 0;
+  // Four rows at a time share the cache lines of each column.
+  for (; i + 4 <= out.rows(); i += 4) {
+    double *a = &out(i, 0), *b = &out(i + 1, 0), *c = &out(i + 2, 0), *d = &out(i + 3, 0);
+    for (Index j = 0; j < out.cols(); ++j) {
+      const double* column = points.col(j).data();
+      a[j] = column[kept[i]], b[j] = column[kept[i + 1]];
+      c[j] = column[kept[i + 2]], d[j] = column[kept[i + 3]];
+    }
+  }
+  for (; i < out.rows(); ++i) out.row(i) = points.row(kept[i]);
+}
+
 /// Fills `out` with the proposals that are accepted and lie in `set`. Gives up within seconds when
 /// fewer than one in 100,000 are.
 inline void sample_by_rejection(const Proposer& propose, const Set& set, DrawsOut out, Seed seed,
                                 const Execution& execution = Execution()) {
   const Index dim = set.dim();
   require(out.cols() == dim, "the draws and the set differ in dimension");
-  const Index block = set.thread_safe() ? kBlockRows : kChunkRows;
+  const Index block = set.thread_safe() ? kProposalRows : kChunkRows;
   const double patience = std::max(1e6, 4e7 / dim);
   const auto fill = [&](Generator& generator, DrawsOut rows) {
     Matrix points(block, dim);
-    Mask accept(block), inside(block);
+    Mask inside(block);
     Indices kept(block);
     double tried = 0;
     for (Index done = 0; done < rows.rows(); tried += block) {
@@ -42,16 +61,12 @@ inline void sample_by_rejection(const Proposer& propose, const Set& set, DrawsOu
             brief(tried) + " proposals were accepted, an acceptance rate of " +
             brief(done / tried) + ". For a polytope, try the Markov chain, method \"gibbs\"");
       }
-      accept.setConstant(true);
-      propose(generator, points, accept);
-      set.contains(points, inside);
+      const Index accepted = propose(generator, points);
+      if (accepted > 0) set.contains(points.topRows(accepted), inside.head(accepted));
       Index count = 0;
-      for (Index i = 0; i < block; ++i) kept[count] = i, count += Index{accept[i]} * inside[i];
+      for (Index i = 0; i < accepted; ++i) kept[count] = i, count += inside[i];
       count = std::min(count, rows.rows() - done);
-      for (Index i = 0; i < count; ++i) {
-        double* row = &rows(done + i, 0);
-        for (Index j = 0; j < dim; ++j) row[j] = points(kept[i], j);
-      }
+      copy_draws(points, kept.data(), rows.middleRows(done, count));
       done += count;
       execution.poll();
     }
@@ -62,8 +77,9 @@ inline void sample_by_rejection(const Proposer& propose, const Set& set, DrawsOu
 /// Draws from any family in any set.
 inline void sample_by_rejection(const Family& family, const Vector& theta, const Set& set,
                                 DrawsOut out, Seed seed, const Execution& execution = Execution()) {
-  const Proposer propose = [&](Generator& generator, MatrixOut points, MaskOut) {
+  const Proposer propose = [&](Generator& generator, MatrixOut points) {
     family.sample(theta, generator, points);
+    return points.rows();
   };
   sample_by_rejection(propose, set, out, seed, execution);
 }

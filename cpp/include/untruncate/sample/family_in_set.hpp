@@ -74,8 +74,8 @@ inline void sample_truncated(const Family& family, const Vector& theta, const Se
     return sample_by_rejection(family, theta, set, out, seed, execution.threaded_if(false));
   }
   const RestrictedProduct restricted(*product, theta, set);
-  const Proposer propose = [&](Generator& generator, MatrixOut points, MaskOut accept) {
-    restricted.propose(generator, points, accept);
+  const Proposer propose = [&](Generator& generator, MatrixOut points) {
+    return restricted.propose(generator, points);
   };
   sample_by_rejection(propose, set, out, seed, execution);
 }

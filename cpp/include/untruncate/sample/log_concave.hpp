@@ -12,12 +12,12 @@ inline void sample_log_concave(const FittedProposal& proposal, double log_bound,
                                DrawsOut out, Seed seed, const Execution& execution = Execution()) {
   struct BoundTooLow {};
   for (log_bound += 0.2;; log_bound += 0.4) {
-    const Proposer propose = [&](Generator& generator, MatrixOut points, MaskOut accept) {
+    const Proposer propose = [&](Generator& generator, MatrixOut points) {
       const Array logs = proposal.propose(generator, points) - log_bound;
       if ((logs > 0).any() && ((logs > 0) && contains(set, points)).any()) throw BoundTooLow();
       Array uniform(points.rows());
       generator.fill_uniform(uniform.data(), uniform.size());
-      accept = uniform.log() <= logs;
+      return compact_rows(points, uniform.log() <= logs);
     };
     try {
       return sample_by_rejection(propose, set, out, seed, execution);
