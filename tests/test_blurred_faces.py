@@ -167,10 +167,10 @@ def test_a_response_of_three_values_says_that_no_edge_was_sought():
 def test_complete_rows_with_cells_at_zero_show_no_face(family):
     # A draw rounded to zero is off in its last digits, which once set it apart from the rows.
     cov = 0.3 + 0.7 * np.eye(8)
-    law = ut.Gaussian(np.ones(8), cov) if family == "gaussian" else ut.LogNormal(np.zeros(8), cov)
     for seed in range(3):
-        steps = np.random.default_rng(seed).uniform(0.5, 0.8, 8)
-        rows = np.round(law.sample(2000, rng=seed) / steps) * steps
+        rng = np.random.default_rng(seed)
+        steps, logs = rng.uniform(0.5, 0.8, 8), rng.multivariate_normal(np.zeros(8), cov, 2000)
+        rows = np.round((1 + logs if family == "gaussian" else np.exp(logs)) / steps) * steps
         with warnings.catch_warnings(action="error"):
             assert ut.fit(rows, family=family).mass == 1
 

@@ -201,3 +201,13 @@ def test_a_positive_family_with_a_heap_at_zero(family, within):
     values = np.round(law.sample(20_000, rng=rng).ravel() / steps) * steps
     assert values.min() == 0
     assert_near(ut.fit(values, family=family, within=within), law.parameters())
+
+
+@pytest.mark.parametrize("lower", [None, [0, None]], ids=["learned", "known"])
+@pytest.mark.parametrize("habit", HABITS)
+def test_heaps_in_a_column_that_the_rule_ignores_add_no_variance(habit, lower):
+    exact, rows = (own[own[:, 0] >= 0] for own in reported(habit, 100_000))
+    fit, unrounded = ut.fit(rows, lower=lower), ut.fit(exact, lower=[0, None])
+    # The same people's rounding errors scatter it by 0.16 at most; fives and tens add 2.7.
+    assert fit.cov[1, 1] == pytest.approx(unrounded.cov[1, 1], abs=0.5)
+    assert "was taken out" in fit.notes[-1]

@@ -135,3 +135,48 @@ def test_censored_rows_of_a_regression_were_seen(floor):
     assert reg.n_rows + len(reg.strays) == (y > floor).sum()
     share = reg.derived(0.999).filter(like="kept", axis=0).iloc[0]
     assert share["lower"] <= (y > floor).mean() <= share["upper"] < share["lower"] + 0.1
+
+
+@pytest.mark.parametrize(
+    "counts", [[469, 604, 1165, 1949, 2615, 3120], [239, 194, 305, 445, 535, 689, 673, 663]]
+)
+def test_a_top_code_in_a_wide_cell_is_named_unless_it_may_end_a_rating(counts):
+    values = np.repeat(np.arange(len(counts), 0.0, -1), counts)
+    assert [pile.rows for pile in piles_in(48 + 4 * values)] == counts[:1]
+    assert len(piles_in(values)) == (len(counts) > 7)
+
+
+def test_a_top_code_is_found_though_the_first_rows_show_no_tail():
+    counts = [700, 337, 420, 530, 660, 830, 1030, 1300, 30_000, 50_000]
+    values = np.repeat(np.arange(54.0, 34, -2), counts)
+    for seed in range(40):
+        assert piles_in(np.random.default_rng(seed).permutation(values))[-1].value == 54
+
+
+def test_a_common_wild_code_does_not_hide_a_top_code():
+    values = np.append(np.random.default_rng(0).normal(size=900).clip(max=1), np.full(30, 999))
+    with pytest.warns(ut.CensoringWarning, match="pile up at x = 1. "):
+        assert len(ut.fit(values, within=None).strays) == 30
+
+
+def test_wild_codes_are_left_out_under_limits_by_row():
+    rng = np.random.default_rng(0)
+    claims, deductibles = rng.gamma(3, 2, 6000), rng.uniform(0, 5, 6000)
+    claims, deductibles = claims[claims > deductibles], deductibles[claims > deductibles]
+    claims[:2], deductibles[1] = (99_999, 301), 300
+    fit = ut.fit(claims, lower=deductibles, family="gamma")
+    assert list(fit.strays) == [0]
+    assert (np.abs(fit.params - [3, 0.5]) < 4 * fit.stderr).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "lognormal"])
+@pytest.mark.parametrize(("code", "copies"), [(-999, 1), (999, 300)])
+@pytest.mark.filterwarnings("error")
+def test_counts_show_the_wild_codes_that_their_rows_would(family, code, copies):
+    rng = np.random.default_rng(0)
+    values = np.append(65 + rng.gamma(1.3, 8, 20_000).round(), np.full(copies, code))
+    distinct, counts = np.unique(values, return_counts=True)
+    options = {"within": None, "family": family, "check": False}
+    whole, tallied = ut.fit(values, **options), ut.fit(distinct, freq_weights=counts, **options)
+    assert list(distinct[tallied.strays]) == [code]
+    np.testing.assert_allclose(tallied.params, whole.params, rtol=1e-6)

@@ -172,3 +172,22 @@ def test_log_density_matches_scipy():
 def test_bad_input_names_its_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("shape", ["box", "polytope"])
+@pytest.mark.parametrize("reach", [1.2, 2.0], ids=["tilted", "plain"])
+@pytest.mark.parametrize("banded", [True, False])
+def test_draws_made_in_stages_agree_with_numpy_rejection(shape, reach, banded):
+    rng, dim, faces = np.random.default_rng(0), 22, 19
+    lags, factor = np.abs(np.subtract.outer(*[np.arange(dim)] * 2)), rng.normal(size=(dim, 2 * dim))
+    law = ut.Gaussian(rng.normal(size=dim), 0.6**lags if banded else factor @ factor.T)
+    points = rng.multivariate_normal(law.mean, law.cov, 300_000)
+    normals = np.eye(faces, dim) if shape == "box" else rng.normal(size=(faces, dim))
+    forms = points @ normals.T
+    lower, upper = forms.mean(axis=0) + np.outer([-reach, reach + 0.5], forms.std(axis=0))
+    within = ut.Polytope(np.vstack([normals, -normals]), np.append(lower, -upper))
+    expected = points[((forms >= lower) & (forms <= upper)).all(axis=1)][:20_000]
+    draws = ut.Truncated(law, within).sample(20_000, rng=0)
+    views = np.vstack([normals, rng.normal(size=(10, dim))]).T
+    # The 8 cases make 232 comparisons, so a sound sampler fails once in 400.
+    assert stats.ks_2samp(draws @ views, expected @ views, method="asymp").pvalue.min() > 1e-5

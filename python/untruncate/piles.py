@@ -19,7 +19,9 @@ _FIRST_ROWS, _HINT, _MOST_ROWS, _CLEAR = 8192, 1.0, 300_000, 3.5
 #: How many values further in may be as heaped as the last: on an even grid, and off one.
 _NEXT_CELLS, _NEXT_VALUES = 7, 50
 #: Factors by which a count may exceed the highest of those, or their trend, and be no pile.
-_HEAPED, _OFF_TREND = 1.5, 1.2
+_HEAPED, _OFF_TREND, _OFF_PARABOLA = 1.5, 1.2, 1.1
+#: Cells that show a parabola and test it, and the top of the longest usual rating scale.
+_FEWEST_CELLS, _TOP_RATING = 4, 10
 #: Rows in a cell: more than a fading tail ends with, and enough to show how a tail bends.
 _ABRUPT, _COUNTED_WELL = 5, 30
 #: So many rows may lie beyond a pile, for each one in it.
@@ -103,17 +105,24 @@ def _slight_piles(sample: Sample, profile: Profile) -> Floats:
     limits = np.full((2, sample.dim), np.nan)
     if sample.moments.weight < _FEWEST_ROWS:
         return limits
-    columns = _first_rows(sample).T
+    columns, moments = _first_rows(sample).T, sample.moments
+    ratings = (profile.step == 1) & (moments.min >= 0) & (moments.max <= _TOP_RATING)
     for side, ends in enumerate((columns.min(axis=1), columns.max(axis=1))):
         ties, inward = np.count_nonzero(columns == ends[:, None], axis=1), 1 - 2 * side
         # The profile has judged a larger share, which may also be the end of a steep law.
-        for j in np.flatnonzero((ties > 1) & (ties < _SLIGHT * columns.shape[1])).tolist():
-            step, needed = profile.step[j], _HINT if ties[j] < _ABRUPT else -_HINT
-            if _excess(_counts_inward(inward * (columns[j] - ends[j]), step), step) > needed:
-                depths = inward * (sample.column(j).preview(_MOST_ROWS)[:, 0] - ends[j])
-                counts = _counts_inward(depths[(inside := depths >= -step / 2)], step)
-                if _excess(counts, step) > _CLEAR and (~inside).sum() < _STRAYS * counts[0]:
-                    limits[side, j] = ends[j]
+        slight = ties < _SLIGHT * columns.shape[1]
+        for j in np.flatnonzero((ties > 1) & (slight | (profile.step > 0))).tolist():
+            step = profile.step[j]
+            first = inward * (columns[j] - ends[j])
+            if ties[j] < _ABRUPT and not _excess(_counts_inward(first, step), step) > _HINT:
+                continue
+            depths = inward * (sample.column(j).preview(_MOST_ROWS)[:, 0] - ends[j])
+            counts = _counts_inward(depths[(inside := depths >= -step / 2)], step)
+            score = _excess(counts, step) if slight[j] else -np.inf
+            if step and (len(counts) > _NEXT_CELLS or not ratings[j]):
+                score = max(score, _off_parabola(counts))
+            if score > _CLEAR and (~inside).sum() < _STRAYS * counts[0]:
+                limits[side, j] = ends[j]
     return limits
 
 
@@ -164,6 +173,21 @@ def _excess(counts: Floats, step: float) -> float:
         if near >= _COUNTED_WELL and _off_trend(counts[1:], -_BEND) < _HINT:
             scores.append(_off_trend(counts, _BEND))
     return float(max(scores))
+
+
+def _off_parabola(counts: Floats) -> float:
+    """Against the longest run of cells further in whose log counts rise along a parabola."""
+    for cells in range(len(counts) - 1, _FEWEST_CELLS - 1, -1):
+        inner = counts[1 : cells + 1]
+        if inner.min() < _ABRUPT or inner[0] >= inner[2]:
+            continue
+        terms = np.vander(np.arange(1, cells + 1), 3, increasing=True) * np.sqrt(inner)[:, None]
+        logs, cov = np.log(inner) * np.sqrt(inner), np.linalg.inv(terms.T @ terms)
+        curve = cov @ terms.T @ logs
+        if np.sum((logs - terms @ curve) ** 2) < 2 * cells - 2:
+            excess = np.log(max(counts[0], 1) / _OFF_PARABOLA) - curve[0]
+            return float(excess / np.sqrt(cov[0, 0] + 1 / max(counts[0], 1)))
+    return -np.inf
 
 
 def _off_trend(counts: Floats, contrast: Floats, usual: float = 0.0) -> float:

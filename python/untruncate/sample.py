@@ -15,7 +15,7 @@ from untruncate.rounding import Grid
 from untruncate.sets import Everything, Set
 
 _NO_WEIGHTS, _NO_MASK = np.empty(0), np.empty(0, dtype=bool)
-#: Frequency weights are expanded into at most about this many rows for a learner.
+#: Frequency weights are expanded into at most about this many rows.
 _MOST_EXPANDED = 2_000_000
 
 
@@ -185,15 +185,19 @@ class Sample:
         )
         return Split(used, None if used is survivors else survivors.only(~used.kept), strays)
 
+    def expanded(self) -> Floats:
+        """The kept rows, each as often as it was seen."""
+        if (weights := self.row_weights) is None or self.survey:
+            return self.rows
+        counts = weights * min(1.0, _MOST_EXPANDED / weights.sum())
+        return np.repeat(self.rows, np.ceil(counts).astype(np.intp), axis=0)
+
     def for_learning(self) -> Sample:
         """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""
-        rows, weights = self.rows, self.row_weights
-        if weights is not None and not self.survey:
-            counts = weights * min(1.0, _MOST_EXPANDED / weights.sum())
-            rows = np.repeat(rows, np.ceil(counts).astype(np.intp), axis=0)
+        rows = self.expanded()
         if (originals := original_rows(rows)) is not None:
             rows = rows[originals]
-        if rows is self.values and weights is None:
+        if rows is self.values and self.weights is None:
             return self
         return self.with_rows(rows)
 

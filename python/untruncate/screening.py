@@ -130,9 +130,12 @@ def wild_rows(sample: Sample, profile: Profile) -> Bools | None:
     moments, wild = sample.moments, None
     for sign, extremes in ((-1, moments.min), (1, moments.max)):
         far = sign * (extremes - profile.median) > _WILD_DISTANCE * profile.spread
-        for j in np.flatnonzero(far & (profile.spread > 0)):
-            distance = sign * (sample.values[:, j] - profile.median[j]) / profile.spread[j]
-            if np.isfinite(start := _start_of_wild(distance[distance > 0], len(distance))):
+        for j in np.flatnonzero(far & (profile.spread > 0)).tolist():
+            seen, distance = (
+                sign * (own - profile.median[j]) / profile.spread[j]
+                for own in (sample.column(j).expanded()[:, 0], sample.values[:, j])
+            )
+            if np.isfinite(start := _start_of_wild(seen[seen > 0], len(seen))):
                 wild = (distance >= start) if wild is None else wild | (distance >= start)
     return wild
 

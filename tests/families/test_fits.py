@@ -253,3 +253,11 @@ UNIFORM = np.random.default_rng(11).random(300)
 def test_bad_input_names_its_cause(X, options, error, message):
     with pytest.raises(error, match=message):
         ut.fit(X, **options)
+
+
+def test_a_cut_gamma_is_fitted_from_its_tally():
+    for seed in range(12):
+        values = np.random.default_rng(seed).gamma(4, 5, 50_000).round()
+        distinct, counts = np.unique(values[values >= 20], return_counts=True)
+        fit = ut.fit(distinct, freq_weights=counts, lower=20, family="gamma", check=False)
+        assert (np.abs(fit.params - [4, 0.2]) < 4 * fit.stderr).all()

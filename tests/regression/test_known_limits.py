@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 import untruncate as ut
 from untruncate._native import core
 from untruncate.regression.likelihood import Model, Rows, least_squares, maximise
+from untruncate.regression.log_scale import gain_on_log_scale
 from untruncate.regression.solution import Solution
 from untruncate.regression.uncounted import uncounted_share
 
@@ -347,3 +350,13 @@ def test_rows_in_a_far_tail_do_not_bound_the_share_kept_from_below():
     x = np.linspace(0, 1, 50)
     rows = Rows(x[:, None], x, np.zeros(2), lower=np.full((1, 1), 0.0))
     assert uncounted_share(rows, Model(np.array([-60.0, 30.0]), 1.0), 50) == 1
+
+
+def test_coarse_cells_do_not_favour_the_log_scale():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200_000, 1))
+    y = np.round((50 + 4 * x[:, 0] + 8.7 * rng.normal(size=len(x))) / 6) * 6
+    rows = Rows(x[y >= 48], y[y >= 48], np.array([0, 50.0]), True)
+    rows = replace(rows, lower=np.array([[45.0]]), step=6.0)
+    # No model beats the true one by much, and this one is plainly wrong.
+    assert gain_on_log_scale(rows, ("Intercept", "x")) < 0

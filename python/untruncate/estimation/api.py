@@ -170,7 +170,8 @@ class _Job:
 
     def run(self, given: Sample, table: Table) -> Fit:
         plausible = self._plausible(given, table)
-        thinner = Thinner(Thinned(plausible), self.profile, self.family, table.epsilon)
+        thinner = Thinner(Thinned(given), self.profile, self.family, table.epsilon)
+        thinner = thinner if plausible is given else thinner.only(plausible.kept)
         if self.guess_rounding:
             limited = self.rule.columns_used(given.dim) if isinstance(self.rule, Set) else None
             thinner = thinner.searched(limited)
@@ -221,6 +222,8 @@ class _Job:
             sample, found, self.family, settings, learner=learner, check=self.check
         )
         result = thinner.restored(result, of_these_rows=not (self.chunks or self.split))
+        if self.guess_rounding and not (result.misfit or isinstance(settings.cov, np.ndarray)):
+            result = thinner.less_coarse_variance(result)
         for caution in () if result.misfit else cautions:
             warnings.warn(caution, RoundingWarning, stacklevel=3)
         strays = result.strays

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from untruncate._arrays import Bools, Floats
-from untruncate.families import Family, GaussianFamily
+from untruncate.families import Family, Gaussian, GaussianFamily
 from untruncate.heaping import Heaps, Thinned, Thinning, Totals, find_heaps, likely_cut
 from untruncate.results.fit import Fit
 from untruncate.sample import Sample
 from untruncate.screening import Profile, profiled
 from untruncate.sets import Everything
+
+#: On fewer rows, the variance that heaps add is lost in the sampling error.
+_FEWEST_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,14 @@ class Thinner:
     heaps: tuple[Heaps, ...] = ()
     #: The lower and the upper limits of each row, if they differ.
     by_row: Floats | None = None
+
+    def only(self, mask: Bools) -> Thinner:
+        """Without other rows, which may have passed for a pile or hidden one."""
+        if (whole := self.rows.whole.only(mask)) is self.rows.whole:
+            return self
+        fresh = profiled(whole, self.epsilon, None, self.family.fewest_values)[1]
+        profile = self.profile._replace(low_pile=fresh.low_pile, high_pile=fresh.high_pile)
+        return replace(self, rows=replace(self.rows, whole=whole), profile=profile)
 
     def searched(self, limited: Bools | None) -> Thinner:
         """`limited` marks the columns of the rule, unless that is yet to be learned."""
@@ -64,6 +75,30 @@ class Thinner:
             self.rows.left, self.epsilon, resolution, self.family.fewest_values
         )
         return left, self.rows.with_piles(profile)
+
+    def less_coarse_variance(self, result: Fit) -> Fit:
+        """For a Gaussian's heaped columns that the rule ignores. Thinning those would cost rows."""
+        whole, law = self.rows.whole, result.law
+        unheaped = result.learned and not self.heaps
+        if unheaped or whole.moments.weight < _FEWEST_ROWS or not isinstance(law, Gaussian):
+            return result
+        free = ~result.survival_set.columns_used(whole.dim)
+        free[[own.column for own in self.rows.thinning.heaps]] = False
+        if not (heaps := find_heaps(whole, self.epsilon, limited=free) if free.any() else ()):
+            return result
+        cov = law.cov.copy()
+        for own in heaps:
+            cov[own.column, own.column] -= (
+                own.added_variance - result.resolution[own.column] ** 2 / 12
+            )
+        listed = ", ".join(repr(whole.names[own.column]) for own in heaps)
+        note = (
+            f"Values of {listed} heap on round numbers. The variance that this adds was taken out."
+        )
+        try:
+            return result._with(law=Gaussian(law.mean, cov), notes=(*result.notes, note))
+        except ValueError:
+            return result  # Another column was computed from the rounded values.
 
     def restored(self, result: Fit, *, of_these_rows: bool = True) -> Fit:
         """With the rows that were set aside counted among the survivors."""

@@ -77,12 +77,13 @@ def fit_between(
     ):
         raise ValueError("limits that differ by row take none of solver, mass, min_mass, mean, cov")
     family, epsilon = thinner.family, thinner.epsilon
+    wild = _wild_rows(thinner, *limits)
+    thinner = thinner.only(~wild)
     if may_thin:
         limited = np.isfinite(by_row := np.array(limits)).any(axis=(0, 1))
         thinner = dataclasses.replace(thinner, by_row=by_row).searched(limited)
-    if rows := thinner.rows:
-        whole = rows.whole.only(_inside(rows.whole, *limits, epsilon, drop=drop_outside))
-        thinner = dataclasses.replace(thinner, rows=dataclasses.replace(rows, whole=whole))
+    if thinner.rows:
+        thinner = thinner.only(_inside(thinner.rows.whole, *limits, epsilon, drop=drop_outside))
     sample, profile = thinner.left
     step, origin = sample.grid.step, sample.grid.origin
     lower, upper = between_cells(limits[0], origin, step), -between_cells(-limits[1], -origin, step)
@@ -120,7 +121,7 @@ def fit_between(
         survival_set=span.named(sample.names),
         learned=False,
         n_rows=sample.moments.weight,
-        strays=frozen([], np.intp),
+        strays=frozen(np.flatnonzero(wild), np.intp),
         resolution=frozen(step),
         check=verdict,
         misfit=misfit,
@@ -133,6 +134,16 @@ def fit_between(
         _log_mass_stderr=estimate.log_mass_stderr,
     )
     return thinner.restored(result)
+
+
+def _wild_rows(thinner: Thinner, lower: Floats, upper: Floats) -> Bools:
+    """Far from the other rows, though their own limits did not force them to be."""
+    sample, profile = thinner.rows.whole, thinner.profile
+    if (wild := thinner.family.wild_rows(sample, profile)) is None:
+        return np.zeros(len(sample.values), dtype=bool)
+    forced = np.abs(np.clip(profile.median, lower, upper) - profile.median) > 4 * profile.spread
+    inside = (sample.values >= lower) & (sample.values <= upper)
+    return wild & sample.kept & (inside & ~forced).all(axis=1)
 
 
 def _inside(sample: Sample, lower: Floats, upper: Floats, epsilon: float, *, drop: bool) -> Bools:

@@ -10,6 +10,7 @@ from untruncate._arrays import Floats, Ints
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.families.frame import Frame
+from untruncate.rounding import Grid
 from untruncate.sample import Sample
 
 #: The limits of a column that was not cut.
@@ -54,7 +55,9 @@ class Column:
         return core.WeightedIntervals(*ends, counts), counts, which
 
     def guess(self, margin: Any) -> Floats:
-        values = core.spread_rows(self.values[:, None], 4096)[:, 0]
+        values = Sample(self.values[:, None], (self.name,), Grid.none(1), self.weights).preview(
+            4096
+        )
         if margin.logarithmic:
             values = np.log(np.maximum(values, self.step / 4))
         # A rare count may be missing from a subsample.

@@ -31,13 +31,13 @@ def require_positive(sample: Sample, family: str) -> None:
 def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:
     """Rows with a negative code, or with one too large even for a power-law tail."""
     wild = np.zeros(len(sample.values), dtype=bool)
-    for j in np.flatnonzero(sample.moments.min < 0):
-        negative = sample.values[:, j] < 0
-        codes = np.unique(sample.values[negative, j])
-        if len(codes) <= 3 and negative.mean() <= 0.2 and codes[-1] <= -1 and not (codes % 1).any():
-            wild |= negative
+    for j in np.flatnonzero(sample.moments.min < 0).tolist():
+        seen = sample.column(j).expanded()
+        codes, share = np.unique(seen[seen < 0]), np.mean(seen < 0)
+        if len(codes) <= 3 and share <= 0.2 and codes[-1] <= -1 and not (codes % 1).any():
+            wild |= sample.values[:, j] < 0
     if (far := wild_rows(sample, profile)) is not None:
-        rest = sample.only(~far & ~wild).rows
+        rest = sample.only(~far & ~wild).expanded()
         count = min(max(10, len(rest) // 20), len(rest) - 1)
         top = np.log(np.maximum(-np.partition(-rest, count, axis=0)[: count + 1], 1e-300))
         # Under a power law the logs of the largest values are spaced like exponential ones.

@@ -48,6 +48,8 @@ class Heaps:
     elsewhere: float = 1.0
     #: The lowest and the highest value if rows were censored there, or NaN. Those are all kept.
     piles: tuple[float, float] = (np.nan, np.nan)
+    #: What all the roundings together add to the variance, if the column was not cut.
+    added_variance: float = 0.0
 
     def cells(self, values: Floats) -> tuple[Ints, Bools]:
         """Each value's nearest cell, and whether it lies on the grid."""
@@ -136,7 +138,18 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
-    return replace(best, piles=(_pile(fine, column, 0), _pile(fine, column, -1)))
+    piles = _pile(fine, column, 0), _pile(fine, column, -1)
+    return replace(best, piles=piles, added_variance=_added_variance(fine, column))
+
+
+def _added_variance(heaps: Heaps, column: _Column) -> float:
+    """A row that was rounded to v steps lies on a multiple of w with the chance gcd(v, w) / w."""
+    period, (cells, on_grid) = round(heaps.width / heaps.step), heaps.cells(column.values)
+    widths = 1 + np.flatnonzero(period % np.arange(1, period + 1) == 0)
+    on_multiple = (cells - heaps.cells(np.array([heaps.anchor]))[0]) % widths[:, None] == 0
+    seen = (on_multiple & on_grid) @ column.counts / column.counts.sum()
+    shares = np.linalg.solve(np.gcd.outer(widths, widths), seen * widths)
+    return float(shares @ (widths * heaps.step) ** 2 / 12)
 
 
 def _grid_of(column: _Column) -> Heaps | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from untruncate._arrays import Names
 from untruncate.errors import EstimationError
-from untruncate.regression.likelihood import Rows, fit_rows
+from untruncate.regression.likelihood import Rows, fit_rows, within_limits
 from untruncate.regression.solution import Solution
 
 
@@ -26,10 +26,18 @@ def gain_on_log_scale(rows: Rows, terms: Names) -> float:
     """How much more likely unweighted rows are under the same model of log y."""
     try:
         logs = logged(rows)
-        own = fit_rows(logs, terms)[1].loglik - logs.response.sum()
-        return float(own - fit_rows(rows, terms)[1].loglik)
+        (model, sums), plain = fit_rows(logs, terms), fit_rows(rows, terms)[1].loglik
     except EstimationError, ValueError:
         return -np.inf
+    if not rows.step:
+        return float(sums.loglik - logs.response.sum() - plain)
+    # Next to a limit, the densities at the cells' middles would overstate their chances.
+    cells = [np.log(rows.response + side * rows.step / 2)[:, None] for side in (-1, 1)]
+    in_cells, in_limits = (
+        within_limits(low, high, logs.fitted(model), model.sigma)[0].sum()
+        for low, high in (cells, (logs.lower, logs.upper))
+    )
+    return float(in_cells - in_limits - len(rows) * np.log(rows.step) - plain)
 
 
 def nearest_line(of_logs: Solution, logs: Rows) -> Solution:

@@ -98,6 +98,8 @@ def screen(
         table, **weights, resolution=resolution, fewest_values=fewest
     )
     covariates = Sample.plain(X, terms.covariates, n_threads)
+    if not response.survey:
+        covariates = replace(covariates, weights=response.weights)
     spans = Profile.of(covariates.preview(512), design.epsilon) if terms.covariates else profile
     # Medians, which a wild code does not move.
     centre = np.append(spans.median[: X.shape[1]], profile.median) * terms.intercept

@@ -107,9 +107,11 @@ def _full_to_the_edge(
     except EstimationError:
         return np.zeros(len(normals), dtype=bool)
     full = np.ones(len(normals), dtype=bool)
+    # A draw and a row in the same cell differ in their last digits.
+    ties = 0.01 * np.abs(normals) @ sample.grid.step
     for face, (seen, drawn) in enumerate(zip(normals @ rows.T, normals @ draws.T, strict=True)):
         ranks = [min(_DRAWS_PER_ROW * layer, len(drawn) // 4) for layer in _LAYER_ROWS]
-        for depth in np.partition(drawn, ranks)[ranks]:
+        for depth in np.partition(drawn, ranks)[ranks] + ties[face]:
             found, expected = (seen <= depth).sum(), (drawn <= depth).sum() / _DRAWS_PER_ROW
             # Square roots of Poisson counts have standard deviation one half.
             full[face] &= (
