@@ -1,5 +1,7 @@
 """Edges that run through the cells of a grid."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -268,7 +270,9 @@ def test_a_regressions_bounds_allow_for_a_bias_on_its_side_alone(side):
     values, cov = np.array([2.0, 1.5]), np.array([[0.04, -0.01], [-0.01, 0.01]])
     move, (lacking, likely, stderr) = side * np.array([0.5, -0.2]), (0.3, 0.2, 0.25)
     total, doubts = cov + np.outer(move, move) * lacking**2, [[lacking, likely, stderr, *move]]
-    found = profile_bounds(Solution(values, total, 0, 1, 0, 0, doubts=np.array(doubts)), 2)
+    found = profile_bounds(
+        Solution(values, total, 0, 1, 0, 0, doubts=np.array(doubts)), math.erf(2**0.5)
+    )
 
     def extremes(centre, cov):
         """Over an ellipse in (coefficient, 1) / sigma^2."""

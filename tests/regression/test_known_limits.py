@@ -360,3 +360,16 @@ def test_coarse_cells_do_not_favour_the_log_scale():
     rows = replace(rows, lower=np.array([[45.0]]), step=6.0)
     # No model beats the true one by much, and this one is plainly wrong.
     assert gain_on_log_scale(rows, ("Intercept", "x")) < 0
+
+
+def test_intervals_allow_for_the_few_clusters_that_make_up_an_error():
+    rng, groups, covered = np.random.default_rng(0), np.arange(2000) // 40, []
+    for _ in range(400):
+        x, noise = (rng.normal(size=(2, 50))[:, groups] + rng.normal(size=(2, 2000))) / 2**0.5
+        kept = (y := 0.5 + x + noise) > 0
+        fit = ut.regress(y[kept], x[kept], lower=0, cluster=groups[kept], check=False)
+        covered.append(np.prod(fit.conf_int().to_numpy()[1] - 1) < 0)
+    # Normal quantiles cover 0.88; 0.91 is over three standard errors under the nominal level.
+    assert np.mean(covered) > 0.91
+    again = ut.Regression.from_dict(fit.to_dict())
+    np.testing.assert_allclose(again.table(), fit.table())

@@ -4,14 +4,19 @@ It is nearly a parabola in (coefficients, 1) / sigma^2, so Fieller's theorem giv
 """
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from untruncate._arrays import Floats
 from untruncate.regression.solution import Solution
+from untruncate.results.base import critical_value
 
 
-def profile_bounds(solution: Solution, reach: float) -> Floats:
+def profile_bounds(solution: Solution, level: float) -> Floats:
     """A layer in doubt can hide the truth on one side only, so only that side reaches further."""
     values, sides = solution.values, []
+    reach = np.full(len(values), critical_value(level))
+    if solution.freedom.size:
+        reach = stdtrit(solution.freedom, (1 + level) / 2)
     directions, lacking, likely, stderr = solution.biases()
 
     def added(sizes: Floats) -> Floats:
@@ -31,7 +36,7 @@ def profile_bounds(solution: Solution, reach: float) -> Floats:
     return np.column_stack(sides)
 
 
-def _bound(values: Floats, shifts: Floats, moments: Floats, reach: float) -> Floats:
+def _bound(values: Floats, shifts: Floats, moments: Floats, reach: Floats) -> Floats:
     """`shifts` move each parameter, and sigma along with it, to first order."""
     (own, with_sigma, of_sigma), sigma = moments, values[-1]
     precision = 1 - 2 * shifts[1] / sigma

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 lazy import pandas as pd
+lazy from scipy.special import stdtr
 
 from untruncate._arrays import Floats, Ints, frozen
 from untruncate._options import one_of, resolve_threads
@@ -123,14 +124,16 @@ class Regression(Result):
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided, against zero."""
-        sizes = np.abs(self._values() / self._stderr) / math.sqrt(2)
-        return self._series(np.array([math.erfc(size) for size in sizes]), "p")
+        sizes = np.abs(self._values() / self._stderr)
+        if (freedom := self._solution.freedom).size:
+            return self._series(2 * stdtr(freedom, -sizes), "p")
+        return self._series(np.array([math.erfc(size / math.sqrt(2)) for size in sizes]), "p")
 
     def conf_int(self, level: float = 0.95, *, method: str = "profile") -> pd.DataFrame:
         """An interval for each of `params`: with the likelihood's skew, or symmetric for "wald"."""
         if one_of("method", method, ("profile", "wald")) == "wald":
             return self._bounds_frame(self._wald_bounds(level))
-        return self._bounds_frame(profile_bounds(self._solution, critical_value(level)))
+        return self._bounds_frame(profile_bounds(self._solution, level))
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficient table, with statsmodels' column names."""

@@ -100,12 +100,15 @@ def in_limits(data: Data, within: Set, options: Options) -> Outcome:
     data = replace(data, rows=rows)
     data.require_enough()
     model, sums = fit_rows(rows, data.terms.names)
-    meat = None
+    meat = totals = None
     if options.cov_type != "model":
-        meat = score_covariance(
+        meat, totals = score_covariance(
             rows, model, sums.information, survey=data.survey, clusters=data.clusters
         )
-    return Outcome(Solution.of(rows, model, sums, meat), within, data, np.empty(0, np.intp))
+    solution = Solution.of(rows, model, sums, meat)
+    if totals is not None:
+        solution = solution.in_clusters(rows, sums, totals)
+    return Outcome(solution, within, data, np.empty(0, np.intp))
 
 
 def in_set(data: Data, within: Set, options: Options) -> Outcome:

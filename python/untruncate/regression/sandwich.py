@@ -17,8 +17,8 @@ _ENOUGH_CLUSTERS = 10
 
 def score_covariance(
     rows: Rows, model: Model, information: Floats, *, survey: bool, clusters: Floats | None
-) -> Floats:
-    """The meat of the sandwich, for rows in memory."""
+) -> tuple[Floats, Floats | None]:
+    """The meat of the sandwich for rows in memory, and the summed scores of any clusters."""
     # A row seen w times is w independent rows; a survey weight scales a single one.
     copies = np.ones(len(rows)) if rows.weights is None or survey else rows.weights
     sizes = rows.weights if rows.weights is not None and survey else np.ones(len(rows))
@@ -28,14 +28,14 @@ def score_covariance(
     levers = _levers(rows, model, information) * sizes[:, None]
     added = unseen_meat(_leverage(levers, copies), information)
     if clusters is None:
-        return (scores.T * copies) @ scores + added
+        return (scores.T * copies) @ scores + added, None
     both = np.column_stack([np.ones(len(rows)), scores, levers]) * copies[:, None]
     counts, totals, pulls = np.hsplit(cluster_totals(both, clusters), [1, 1 + len(information)])
     if len(totals) < 2:
         raise ValueError("clustered standard errors need at least two clusters")
     meat = totals.T @ totals * (len(totals) / (len(totals) - 1))
     between = unseen_meat(_leverage(pulls / np.sqrt(counts)), information, _ENOUGH_CLUSTERS)
-    return meat + added + between * max(meat[0, 0] / information[0, 0], 1)
+    return meat + added + between * max(meat[0, 0] / information[0, 0], 1), totals
 
 
 def chunk_sums(rows: Rows, model: Model, information: Floats) -> tuple[Floats, Floats]:

@@ -23,6 +23,8 @@ class Solution:
     likelihood: str = "conditional"
     #: A row per layer in doubt: its `Doubt`, then how `values` would move if it were doubled.
     doubts: Floats = field(default_factory=lambda: np.empty(0))
+    #: For clustered errors, the degrees of freedom of each one.
+    freedom: Floats = field(default_factory=lambda: np.empty(0))
 
     @staticmethod
     def of(rows: Rows, model: Model, sums: Sums, meat: Floats | None = None) -> Solution:
@@ -63,6 +65,15 @@ class Solution:
             cov=self.cov + biases.T @ biases,
             log_mass_stderr=math.hypot(self.log_mass_stderr, *(sizes[:, 0] * of_mass)),
             doubts=np.hstack([sizes, directions]),
+        )
+
+    def in_clusters(self, rows: Rows, sums: Sums, totals: Floats) -> Solution:
+        """Given each cluster's summed scores. An error that a few of them make up is unsure."""
+        squares = (totals @ _inverse(sums.information) @ _jacobian(rows, self.model(rows)).T) ** 2
+        shares, count = squares / (squares.sum(axis=0) + 1e-300), len(totals)
+        # The sum is 3 / count for Gaussian pulls, and 1 / k if k clusters outweigh the rest.
+        return replace(
+            self, freedom=1 / np.maximum(np.sum(shares**2, axis=0) - 2 / count, 1 / (count - 1))
         )
 
     def biases(self) -> tuple[Floats, Floats, Floats, Floats]:
