@@ -8,6 +8,7 @@ import numpy as np
 lazy import pandas as pd
 
 from untruncate._arrays import Bools, Floats, Names, default_names
+from untruncate._native import core
 from untruncate._options import one_of
 
 
@@ -73,12 +74,14 @@ def as_points(
     return values
 
 
-def complete_rows(table: Table, nan_policy: str = "raise", argument: str = "X") -> Bools | None:
+def complete_rows(
+    table: Table, nan_policy: str = "raise", argument: str = "X", n_threads: int = 1
+) -> Bools | None:
     """The rows to keep under SciPy's `nan_policy`, or None for all. Infinity is always an error."""
     one_of("nan_policy", nan_policy, ("raise", "omit"))
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(table.values.sum()):
-            return None
+    largest = np.full(len(table.names), 1e308)
+    if not table.values.size or core.Box(-largest, largest).contains(table.values, n_threads).all():
+        return None
     missing = np.isnan(table.values)
     bad = np.isinf(table.values) if nan_policy == "omit" else ~np.isfinite(table.values)
     if bad.any():

@@ -102,6 +102,7 @@ def regress(
         {key: value for key, value in given.items() if value is not None},
         intercept,
         policy,
+        settings.n_threads,
     )
     learned = not has_limits and isinstance(rule, Learner)
     screen_rows = partial(
@@ -195,9 +196,13 @@ def _resolve_cov_type(cov_type: str | None, cluster: Any, weights: Any) -> str:
     return cov_type
 
 
-def _read(y: Any, X: Any, extras: dict[str, Any], intercept: bool, policy: str) -> Design:
+def _read(
+    y: Any, X: Any, extras: dict[str, Any], intercept: bool, policy: str, n_threads: int
+) -> Design:
     if not isinstance(y, str):
-        return from_arrays(y, X, extras, intercept=bool(intercept), nan_policy=policy)
+        return from_arrays(
+            y, X, extras, intercept=bool(intercept), nan_policy=policy, n_threads=n_threads
+        )
     if not intercept:
         raise ValueError('a formula drops its intercept by "+ 0", not by intercept=False')
     return from_formula(y, X, extras, nan_policy=policy)

@@ -10,7 +10,7 @@ from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.regression.likelihood import Model, Rows, within_limits
 from untruncate.regression.sandwich import cluster_totals
 from untruncate.rounding import Grid
-from untruncate.sample import Sample
+from untruncate.sample import Sample, spread_positions
 
 #: A group of test functions needs this many independent rows for each function.
 _ROWS_PER_FUNCTION = 15
@@ -18,6 +18,8 @@ _ROWS_PER_FUNCTION = 15
 
 def typical_rows(rows: Rows, most: int, *, survey: bool = False) -> Ints:
     """The positions of up to `most` rows that stand for all of them, weights included."""
+    if rows.weights is None:
+        return spread_positions(len(rows), most)
     positions = np.arange(len(rows), dtype=np.float64)[:, None]
     weighted = Sample(positions, ("row",), Grid.none(1), rows.weights, survey)
     return weighted.preview(most)[:, 0].astype(np.intp)

@@ -89,7 +89,7 @@ class Design:
 
 
 def from_arrays(
-    y: Any, X: Any, extras: dict[str, Any], *, intercept: bool, nan_policy: str
+    y: Any, X: Any, extras: dict[str, Any], *, intercept: bool, nan_policy: str, n_threads: int
 ) -> Design:
     response = as_table(y, "y")
     n = len(response.values)
@@ -104,7 +104,7 @@ def from_arrays(
     response = Table(response.values, (name,), True, response.epsilon)
     columns = {key: per_row(key, value, X, n) for key, value in extras.items()}
     return _assemble(Terms(name, covariates.names, intercept), covariates, response, columns,
-                     nan_policy, None, n)  # fmt: skip
+                     nan_policy, None, n, n_threads)  # fmt: skip
 
 
 def from_formula(formula: str, data: Any, extras: dict[str, Any], *, nan_policy: str) -> Design:
@@ -174,10 +174,14 @@ def _assemble(
     nan_policy: str,
     positions: Ints | None,
     n_given: int,
+    n_threads: int = 1,
 ) -> Design:
     if not terms.names:
         raise ValueError("the model has no terms, not even an intercept")
-    masks = [complete_rows(response, nan_policy, "y"), complete_rows(covariates, nan_policy)]
+    masks = [
+        complete_rows(response, nan_policy, "y", n_threads),
+        complete_rows(covariates, nan_policy, "X", n_threads),
+    ]
     for option, column in extras.items():
         if (missing := np.isnan(column)).any():
             if nan_policy == "raise":
