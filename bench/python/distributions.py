@@ -1,8 +1,10 @@
 """Draws, mass and moments of truncated Gaussians, beside SciPy, NumPy and R."""
 
+from functools import partial
+
 import numpy as np
-from designs import banded_gaussian, full_box
-from harness import Report, rms, seconds
+from designs import banded_gaussian, full_box, random_gaussian
+from harness import Report, rms, seconds, seconds_in_turn
 from peers_in_r import tmvtnorm_seconds
 from scipy import stats
 
@@ -39,15 +41,19 @@ def one_dimension(report: Report) -> None:
 
 def boxes(report: Report) -> None:
     report.section("Draws in a box: speed over NumPy rejection's at mass 0.3")
-    for dim in (10, 50):
-        law, n = banded_gaussian(dim), 3_000_000 // dim
-        usual = full_box(law, 0.3)
-        baseline = seconds(lambda law=law, usual=usual, n=n: numpy_rejection(law, usual, n))
-        for mass, box, target in ((0.3, usual, 5), (1e-6, full_box(law, 1e-6), 1)):
-            truncated = ut.Truncated(law, box, n_threads=1)
-            own = seconds(lambda truncated=truncated, n=n: truncated.sample(n, rng=0))
+    # A banded precision makes the sampler's products sparse, so a dense one is timed too.
+    laws = {f"d = {dim}": banded_gaussian(dim) for dim in (10, 50)}
+    laws["d = 50, dense"] = random_gaussian(50, np.random.default_rng(report.first_seed))
+    for name, law in laws.items():
+        n = 3_000_000 // law.dim
+        usual, tiny = (ut.Truncated(law, full_box(law, m), n_threads=1) for m in (0.3, 1e-6))
+        baseline, *times = seconds_in_turn(
+            partial(numpy_rejection, law, usual.survival_set, n),
+            *(partial(truncated.sample, n, rng=0) for truncated in (usual, tiny)),
+        )
+        for mass, own, target in zip((0.3, 1e-6), times, (5, 1), strict=True):
             report.row(
-                f"d = {dim}, mass {mass:g}",
+                f"{name}, mass {mass:g}",
                 baseline / own,
                 at_least=target,
                 note=f"{n / own / 1e6:.2f} M/s",

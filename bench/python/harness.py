@@ -20,6 +20,11 @@ def seconds(work: Callable[[], Any], *, repeats: int = 3, wall: bool = False) ->
     return best
 
 
+def seconds_in_turn(*works: Callable[[], Any], rounds: int = 7) -> np.ndarray:
+    """The best time of each. Taking turns shares out the spells in which a host runs slowly."""
+    return np.min([[seconds(work, repeats=1) for work in works] for _ in range(rounds)], axis=0)
+
+
 def peak_bytes(work: Callable[[], Any]) -> int:
     """The most that Python and NumPy held at once during `work`."""
     tracemalloc.start()

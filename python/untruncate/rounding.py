@@ -45,7 +45,7 @@ class Grid:
         return Grid(*np.zeros((3, dim)))
 
     def __bool__(self) -> bool:
-        return bool(self.step.any())
+        return bool(np.count_nonzero(self.step))
 
     @property
     def variance(self) -> Floats:
