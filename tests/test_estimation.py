@@ -279,3 +279,16 @@ def test_the_far_tail_of_a_sum_of_many_lognormals():
     fit = ut.fit(rows[within.contains(rows)], within=within, family="lognormal")
     # One sound fit in 3,000 has a larger error among its 230.
     assert fit.misfit is None and np.abs((fit.params - law.parameters()) / fit.stderr).max() < 4.8
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("lower", [-np.inf, -0.5])
+@pytest.mark.parametrize("rate", [0.4, 0.08])
+def test_a_stratum_that_a_survey_draws_less_often_is_no_edge(rate, lower):
+    law, rng = ut.Gaussian([0, 0], [[1, 0.5], [0.5, 1]]), np.random.default_rng(0)
+    rows = law.sample(30_000, rng=rng)
+    chances = np.where(rows[:, 0] > 0, rate, 1)
+    drawn = (rng.random(len(rows)) < chances) & (rows[:, 1] > lower)
+    fit = ut.fit(rows[drawn], weights=1 / chances[drawn])
+    assert (np.abs(fit.params - law.parameters()) < 4 * fit.stderr).all()
+    assert (fit.mass == 1) == np.isinf(lower)

@@ -12,6 +12,7 @@ PYTHON = [
     "_data solvers",
     "sets expansion",
     "rounding selection",
+    "survey",
     "sample",
     "screening",
     "piles",

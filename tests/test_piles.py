@@ -180,3 +180,15 @@ def test_counts_show_the_wild_codes_that_their_rows_would(family, code, copies):
     whole, tallied = ut.fit(values, **options), ut.fit(distinct, freq_weights=counts, **options)
     assert list(distinct[tallied.strays]) == [code]
     np.testing.assert_allclose(tallied.params, whole.params, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_common_code_past_a_long_tail_is_no_pile():
+    values = np.append(np.random.default_rng(0).exponential(10, 5000), np.full(150, 999))
+    assert len(ut.fit(values, family="exponential", within=None).strays) == 150
+
+
+def test_a_cell_that_is_full_by_chance_on_a_fine_grid_is_no_pile():
+    rng = np.random.default_rng(0)
+    found = [piles_in(rounded(6.35 + rng.exponential(10, 600), 0.1)) for _ in range(400)]
+    assert sum(map(bool, found)) <= 2

@@ -175,7 +175,7 @@ def test_zeros_in_two_columns_beside_an_exact_one():
     for place, share in zip(places, shares / shares.sum(), strict=True):
         given = np.array([0.3 * place, 0.3 * place, 0.2, 0.17, 0.2]) - [0.6, 0.6, 0, 0, 0]
         cells, table, _ = expected_table(lognormal_chances, given, 1.0, ut.Everything())
-        rows.append(np.column_stack([cells, np.full(len(cells), np.exp(place))]))
+        rows.append(np.column_stack([cells, np.full(len(cells), np.exp(0.4 * place))]))
         counts.append(np.round(share * table))
     fit = ut.fit(
         np.vstack(rows),
@@ -185,7 +185,7 @@ def test_zeros_in_two_columns_beside_an_exact_one():
         resolution=[1, 1, 0],
         check=False,
     )
-    truth = [-0.6, -0.6, 0, 0.29, 0.26, 0.3, 0.29, 0.3, 1]
+    truth = [-0.6, -0.6, 0, 0.29, 0.26, 0.12, 0.29, 0.12, 0.16]
     # As above. Propagation alone is several standard errors off.
     assert (np.abs(fit.params - truth) < 0.5 * fit.stderr).all()
 

@@ -13,6 +13,7 @@ from untruncate._arrays import Bools, Floats, Ints, Names
 from untruncate._native import core
 from untruncate.rounding import Grid
 from untruncate.sets import Everything, Set
+from untruncate.survey import undoing_the_design
 
 _NO_WEIGHTS, _NO_MASK = np.empty(0), np.empty(0, dtype=bool)
 #: Frequency weights are expanded into at most about this many rows.
@@ -193,8 +194,14 @@ class Sample:
         return np.repeat(self.rows, np.ceil(counts).astype(np.intp), axis=0)
 
     def for_learning(self) -> Sample:
-        """Unweighted rows with no mask. An edge shows in which rows exist, not in their weights."""
-        rows = self.expanded()
+        """Unweighted rows with no mask."""
+        rows, weights = self.expanded(), self.row_weights
+        if (
+            self.survey
+            and weights is not None
+            and (like := undoing_the_design(rows, weights)) is not None
+        ):
+            rows = rows[like]
         if (originals := original_rows(rows)) is not None:
             rows = rows[originals]
         if rows is self.values and self.weights is None:

@@ -131,3 +131,13 @@ def test_survey_intervals_cover_when_a_few_rows_carry_most_of_the_weight():
         covered.append((low < [0, 1]) & (high > [0, 1]))
     # The bare sandwich covers 0.90; 0.925 is over two standard errors under 0.95.
     assert np.mean(covered, axis=0).min() > 0.925
+
+
+def test_a_weibull_scale_peaks_on_the_flank_of_its_region():
+    law, root = ut.Weibull(1.2, 17), np.array([[0.5, 0], [4.8, 0.7]])
+    angles = np.linspace(0, 2 * np.pi, 400)
+    points = [law.moved(2 * root @ [np.cos(angle), np.sin(angle)]) for angle in angles]
+    highest = max(point[1] for point in points if point is not None)
+    # Nine angles a quadrant come this near; the end of the region lies a tenth lower.
+    found = profile_bounds(law, DenseUncertainty(root @ root.T), 2.0)[1, 1]
+    assert found == pytest.approx(highest, rel=0.005)

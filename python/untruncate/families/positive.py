@@ -6,6 +6,9 @@ from untruncate._arrays import Bools
 from untruncate.sample import Sample
 from untruncate.screening import Profile, wild_rows
 
+#: No tail, however long, has so many rows on one value far past all the rest.
+_COPIES = 10
+
 
 def require_values(sample: Sample, allowed: Bools, needs: str) -> None:
     """Raises, naming the first kept cell that `allowed` does not mark."""
@@ -42,5 +45,12 @@ def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:
         top = np.log(np.maximum(-np.partition(-rest, count, axis=0)[: count + 1], 1e-300))
         # Under a power law the logs of the largest values are spaced like exponential ones.
         reach = top.max(axis=0) + 12 * np.maximum(top.mean(axis=0) - top.min(axis=0), 0.1)
-        wild |= far & (np.log(np.maximum(sample.values, 1e-300)) > reach).any(axis=1)
+        beyond = np.log(np.maximum(sample.values, 1e-300)) > reach
+        repeated = sample.only(far).expanded()
+        for j, largest in enumerate(rest.max(axis=0)):
+            codes, copies = np.unique(repeated[:, j], return_counts=True)
+            beyond[:, j] |= np.isin(
+                sample.values[:, j], codes[(codes > largest) & (copies >= _COPIES)]
+            )
+        wild |= far & beyond.any(axis=1)
     return wild if wild.any() else None

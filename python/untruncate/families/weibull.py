@@ -1,5 +1,7 @@
 """The product of Weibull laws."""
 
+import itertools
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +28,19 @@ class Weibull(ProductLaw):
     @classmethod
     def _from_theta(cls, theta: Floats, unit: Floats) -> Self:
         return cls(theta[0], unit * np.exp((np.log(theta[0]) - theta[1]) / theta[0]))
+
+    def extremes(self, push: Callable[[Floats], Floats]) -> Floats:
+        """A scale is no function of one natural parameter, and peaks on the region's flank."""
+        bounds, (shapes, scales) = super().extremes(push), np.split(np.eye(2 * self.dim), 2)
+        arms = push(shapes), push(-shapes)
+        slopes = arms[0].diagonal(self.dim) / (arms[0].diagonal() + 1e-300)
+        flanks = push(scales - slopes[:, None] * shapes)
+        for j, arm, angle in itertools.product(range(self.dim), arms, np.linspace(0, np.pi / 2, 9)):
+            if (
+                moved := self.moved(np.cos(angle) * arm[j] + np.sin(angle) * flanks[j])
+            ) is not None:
+                bounds[self.dim + j, 1] = max(bounds[self.dim + j, 1], moved[self.dim + j])
+        return bounds
 
 
 class WeibullFamily(ProductFamily):

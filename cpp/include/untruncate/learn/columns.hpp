@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "untruncate/learn/edge.hpp"
 
 namespace untruncate {
@@ -84,7 +86,10 @@ inline bool piled(const std::vector<double>& counts, double rows, bool even, Ind
   // Off an even grid, a value further in may be as heaped as the first.
   const double least = even ? counts[1] * std::sqrt(std::min(counts[1] / counts[3], 1.0))
                             : *std::max_element(counts.begin() + 1, counts.begin() + 8);
-  const double expected = std::max(trend, least);
+  // A count under ten may be low by chance, so several are averaged.
+  const Index next = std::min<Index>(counts.size() - 1, 6);
+  const double usual = std::accumulate(&counts[1], &counts[1] + next, 0.0) / next;
+  const double expected = std::max({trend, least, std::min(usual, 10.0)});
   return counts[0] > 1.5 * expected + 4 * std::sqrt(expected);
 }
 
