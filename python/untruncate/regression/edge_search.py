@@ -18,6 +18,7 @@ from untruncate.regression.edge_evidence import (
 )
 from untruncate.regression.edge_placing import EdgePlacer
 from untruncate.regression.edges import Trial, restricted
+from untruncate.regression.hidden_edges import hidden_edge_pvalue
 from untruncate.regression.likelihood import Model, Rows, fit_rows, maximise
 
 _SEARCH_ROWS, _CHECKED_ROWS = 8000, 200_000
@@ -64,7 +65,8 @@ class _Room:
         if trial.score not in self._pvalues:
             inner = restricted(trial.edges, self._checked)
             check = check_regression(inner, trial.model, most=len(inner))
-            self._pvalues[trial.score] = check.pvalue
+            hidden = hidden_edge_pvalue(inner, trial.model)
+            self._pvalues[trial.score] = min(check.pvalue, 10 * hidden)
         size = comb(self._rows.covariates.shape[1] + degree, degree)
         needed = edge_penalty(size, len(self._rows)) * len(self._checked) / len(self._rows)
         # A missing edge adds a tenth or more of its gain to the check's chi-square; this is the

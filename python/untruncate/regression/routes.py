@@ -24,6 +24,7 @@ from untruncate.regression.check import check_regression
 from untruncate.regression.edge_evidence import working_rows
 from untruncate.regression.edge_search import learn_edges
 from untruncate.regression.edges import edges_as_set, inside, limits_of
+from untruncate.regression.hidden_edges import hidden_edge_pvalue
 from untruncate.regression.likelihood import fit_rows
 from untruncate.regression.limits import set_limits, without_empty_cells
 from untruncate.regression.rounded_limits import at_foot_of_ramp, with_doubts
@@ -88,6 +89,12 @@ class Outcome:
             rows, model, survey=data.survey, clusters=data.clusters, seed=seed, **options
         ).with_rival(self.declined_lead, len(rows))
 
+    def doubt(self, seed: int) -> float:
+        """A p-value against the edges being all that there are."""
+        rows = self.data.rows
+        hidden = hidden_edge_pvalue(rows, self.solution.model(rows), seed)
+        return min(self.check(seed, most=50_000).pvalue, 10 * hidden)
+
 
 def in_limits(data: Data, within: Set, options: Options) -> Outcome:
     """The conditional fit to rows that carry their limits."""
@@ -144,7 +151,7 @@ def learned(data: Data, learner: Learner, options: Options) -> Outcome:
         # Finding nothing does not answer an edge that was found but could not be fitted.
         if failures and best is None and isinstance(outcome.survival_set, Everything):
             continue
-        pvalue = outcome.check(options.settings.seed, most=50_000).pvalue if attempts[1:] else 1
+        pvalue = outcome.doubt(options.settings.seed) if attempts[1:] else 1
         if pvalue > 5 * best_pvalue:
             best, best_pvalue = outcome, pvalue
         if best_pvalue > WORTH_SEARCHING:

@@ -77,7 +77,7 @@ class GaussianIntegrator {
     // An envelope that holds most of the law and still needs the test saves less than it costs.
     if (!limits_.exact && separation.log_bound() > -1)
       separation = Separation(law, set_.Set::envelope());
-    if (separation.exact() && set_.dim() <= 3) {
+    if (separation.exact() && set_.dim() <= 3 && !separation.steep()) {
       const detail::ProductRule rule(set_.dim(), budget, seed);
       return integrate(separation, rule.size(),
                        [&](Index first, MatrixOut u, ArrayOut log_weights) {
@@ -145,8 +145,10 @@ class GaussianIntegrator {
     };
     for_each_chunk(count_chunks(size, kChunk),
                    execution_.threaded_if(worth_threads(10.0 * points.size())), work);
-    if (!separation.exact()) {
-      const Mask inside = contains(set_, points, execution_);
+    if (!separation.exact() || separation.steep()) {
+      Mask inside = contains(set_, points, execution_);
+      // Past a step the points lie so far out that any reweighting would make them the heaviest.
+      if (separation.steep()) inside = inside && log_weights > log_weights.maxCoeff() - 20;
       compact_rows(points, inside);
       const Index kept = compact_rows(log_weights.matrix(), inside);
       points = points.topRows(kept).eval(), log_weights.conservativeResize(kept);

@@ -68,6 +68,9 @@ class Separation {
   /// No log weight exceeds this, so it bounds the log mass too.
   double log_bound() const { return log_bound_; }
 
+  /// Whether some limits are so nearly parallel that the weights fall like a step.
+  bool steep() const { return (coupling_.array().abs() > 25).any(); }
+
   /// Whether the tilt was found, so that the weights come near that bound.
   bool tilted() const { return tilted_; }
 
