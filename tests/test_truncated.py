@@ -191,3 +191,16 @@ def test_draws_made_in_stages_agree_with_numpy_rejection(shape, reach, banded):
     views = np.vstack([normals, rng.normal(size=(10, dim))]).T
     # The 8 cases make 232 comparisons, so a sound sampler fails once in 400.
     assert stats.ks_2samp(draws @ views, expected @ views, method="asymp").pvalue.min() > 1e-5
+
+
+@pytest.mark.parametrize("tilt", [1e-6, 1e-4, 1e-2])
+def test_nearly_parallel_faces_are_fitted_like_a_slab(tilt):
+    law, wedge = equicorrelated(2, 0), ut.Polytope([[1, 0], [-1, tilt]], [-0.7, -1.5])
+    rows = ut.Truncated(law, wedge).sample(3000, rng=0)
+    rows = rows[rows[:, 0] < 1.5]
+    slab = ut.fit(rows, within=ut.Box([-0.7, None], [1.5, None]))
+    fit = ut.fit(rows, within=wedge)
+    # The Monte Carlo error is under 0.07 standard errors, and the tilt moves a fit by under 0.15.
+    assert (np.abs(fit.params - slab.params) < 0.3 * slab.stderr).all()
+    exact = stats.norm.cdf(1.5 / np.hypot(1, tilt)) - stats.norm.cdf(-0.7)
+    assert ut.Truncated(law, wedge).mass == pytest.approx(exact, rel=1e-4)

@@ -235,3 +235,15 @@ def test_intervals_allow_for_a_first_cell_that_may_be_partly_filled():
         covered.append(lower < 0 < upper)
     # About 0.86 at this least favourable share, give or take 0.03; trusting the cell gives 0.6.
     assert np.mean(covered) > 0.75
+
+
+@pytest.mark.parametrize(("n", "gaussian"), [(4000, True), (20_000, True), (4000, False)])
+def test_parallel_edges_that_the_line_absorbs_are_found(n, gaussian):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n, 6)) if gaussian else rng.uniform(-1.7, 1.7, (n, 6))
+        noise, across = rng.normal(size=n), rng.normal(size=6)
+        heights = X @ across / np.linalg.norm(across) + 0.3 * noise
+        kept = np.abs(heights - 0.2) < 1.3
+        reg = ut.regress((X[:, 0] + noise)[kept], X[kept])
+        assert np.abs((reg.params - [0, 1, 0, 0, 0, 0, 0, 1]) / reg.stderr).max() < 4.5

@@ -27,6 +27,7 @@ from untruncate.regression.edges import (
     log_masses_by_depth,
     restricted,
 )
+from untruncate.regression.hidden_edges import bend_of
 from untruncate.regression.likelihood import (
     Model,
     Rows,
@@ -52,15 +53,19 @@ class EdgePlacer:
         self.feasible &= degree == 0 or len(self.columns) > 0
 
     def starts(self) -> Iterator[Floats]:
-        """Guesses of where in x the edge bites: everywhere, or where the residuals are narrow."""
+        """Where in x the edge may bite: everywhere, or where the residuals narrow or bend."""
         yield np.ones(len(self.rows))
         if len(self.columns):
-            squares = (self.rows.response - self.rows.fitted(self.base.model)) ** 2
-            trend = self.features @ np.linalg.lstsq(self.features, squares)[0]
+            residuals = self.rows.response - self.rows.fitted(self.base.model)
+            trend = self.features @ np.linalg.lstsq(self.features, residuals**2)[0]
             narrow = (trend.mean() - trend) / (trend.std() + 1e-300)
             yield np.exp(1.5 * np.minimum(narrow, 2))
             if self.base.edges:
                 yield np.exp(1.5 * np.minimum(-narrow, 2))
+            if self.degree == 1 and len(self.columns) > 1:
+                yield np.exp(
+                    2 * np.minimum(self.side * bend_of(self.features[:, 1:], residuals), 2)
+                )
 
     def run(self, pull: Floats) -> Trial:
         slopes, own = np.zeros(self.n_terms), self.base.model.coefficients[self.rows.intercept :]

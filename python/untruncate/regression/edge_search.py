@@ -55,24 +55,25 @@ def learn_edges(
 
 
 class _Room:
-    """Saves the search for a sloped edge where a model leaves too little misfit to pay for one."""
+    """Saves a long table the search for a sloped edge that too little misfit is left to pay for."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows, self._checked = rows, rows.thinned(_CHECKED_ROWS)
         self._pvalues: dict[float, float] = {}
 
     def is_left(self, trial: Trial, degree: int) -> bool:
+        if len(self._rows) <= _SEARCH_ROWS:
+            return True
         if trial.score not in self._pvalues:
             inner = restricted(trial.edges, self._checked)
             check = check_regression(inner, trial.model, most=len(inner))
             hidden = hidden_edge_pvalue(inner, trial.model)
-            self._pvalues[trial.score] = min(check.pvalue, 10 * hidden)
+            self._pvalues[trial.score] = min(check.pvalue, hidden)
         size = comb(self._rows.covariates.shape[1] + degree, degree)
         needed = edge_penalty(size, len(self._rows)) * len(self._checked) / len(self._rows)
         # A missing edge adds a tenth or more of its gain to the check's chi-square; this is the
         # p-value of half that.
-        costly = len(self._rows) > _SEARCH_ROWS
-        level = np.clip(np.exp(-needed / 40), 1e-3, 0.1 if trial.edges and costly else 1)
+        level = np.clip(np.exp(-needed / 40), 1e-3, 0.1 if trial.edges else 1)
         return bool(self._pvalues[trial.score] < level)
 
 

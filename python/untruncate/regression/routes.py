@@ -92,8 +92,8 @@ class Outcome:
     def doubt(self, seed: int) -> float:
         """A p-value against the edges being all that there are."""
         rows = self.data.rows
-        hidden = hidden_edge_pvalue(rows, self.solution.model(rows), seed)
-        return min(self.check(seed, most=50_000).pvalue, 10 * hidden)
+        hidden = hidden_edge_pvalue(rows, self.solution.model(rows), seed, survey=self.data.survey)
+        return min(self.check(seed, most=50_000).pvalue, hidden)
 
 
 def in_limits(data: Data, within: Set, options: Options) -> Outcome:
