@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import seconds, unit
+from harness import seconds, seconds_in_turn, unit
 from scipy import stats
 from scipy.spatial.distance import cdist, pdist
 from sklearn.preprocessing import PolynomialFeatures
@@ -54,17 +54,21 @@ def speed(report):
         functools.partial(detection.statistic, n_threads=1),
     )
     X = rng.normal(size=(100_000, 20))
-    ours = seconds(lambda: ut.monomials(X, 3, n_threads=1))
     for order, target in (("C", 3), ("F", 1)):
-        peer = seconds(functools.partial(PolynomialFeatures(3, order=order).fit_transform, X))
+        peer, ours = seconds_in_turn(
+            functools.partial(PolynomialFeatures(3, order=order).fit_transform, X),
+            functools.partial(ut.monomials, X, 3, n_threads=1),
+        )
         report.row(
             f"monomials: times PolynomialFeatures(order={order!r})", peer / ours, at_least=target
         )
     for dim, degree in ((50, 3), (30, 4)):
         X = rng.uniform(-1, 1, size=(3000, dim))
-        peer = seconds(functools.partial(chunked_features, X, degree))
         for name in ("gaussian", "uniform"):
-            ours = seconds(functools.partial(score, X, background=name, degree=degree), repeats=9)
+            peer, ours = seconds_in_turn(
+                functools.partial(chunked_features, X, degree),
+                functools.partial(score, X, background=name, degree=degree),
+            )
             report.row(
                 f"statistic, {name} ({dim}, {degree}, 3000): times chunked features",
                 peer / ours,

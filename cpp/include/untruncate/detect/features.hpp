@@ -170,7 +170,10 @@ class FeaturePlan {
     FeatureSums sums = zero();
     LaneTotals diagonal;
     const Index room = pad_to_lanes(std::min(kBlockRows, end - first));
-    Matrix block(room, rows.cols()), halves(room, halves_.size()), heads(room, most_heads_), values;
+    // Kept between chunks, since first touching this memory takes a tenth as long as using it.
+    thread_local Matrix halves, heads, values;
+    halves.resize(room, halves_.size()), heads.resize(room, most_heads_);
+    Matrix block(room, rows.cols());
     for (; first < end; first += kBlockRows) {
       const Index n = std::min(kBlockRows, end - first), padded = pad_to_lanes(n);
       copy_rows(rows, first, block.topRows(n));

@@ -74,10 +74,10 @@ inline void fill_normal(Generator& generator, double* out, Index count) {
       const __m256d even = _mm256_loadu2_m128d(widths(2), widths(0));
       const __m256d odd = _mm256_loadu2_m128d(widths(3), widths(1));
       const __m256i words = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(bits + i));
-      const __m256d two = _mm256_set1_pd(2),
-                    fraction = _mm256_castsi256_pd(_mm256_srli_epi64(words, 12));
-      const __m256d signed_unit = _mm256_add_pd(
-          _mm256_sub_pd(_mm256_or_pd(fraction, two), _mm256_set1_pd(3)), _mm256_set1_pd(kEpsilon));
+      const __m256d fraction = _mm256_castsi256_pd(_mm256_srli_epi64(words, 12));
+      const __m256d two_to_four = _mm256_or_pd(fraction, _mm256_set1_pd(2));
+      const __m256d signed_unit =
+          _mm256_add_pd(_mm256_sub_pd(two_to_four, _mm256_set1_pd(3)), _mm256_set1_pd(kEpsilon));
       const __m256d draws = _mm256_mul_pd(signed_unit, _mm256_unpacklo_pd(even, odd));
       const __m256d sizes = _mm256_andnot_pd(_mm256_set1_pd(-0.0), draws);
       const int doubtful =
