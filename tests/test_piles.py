@@ -192,3 +192,9 @@ def test_a_cell_that_is_full_by_chance_on_a_fine_grid_is_no_pile():
     rng = np.random.default_rng(0)
     found = [piles_in(rounded(6.35 + rng.exponential(10, 600), 0.1)) for _ in range(400)]
     assert sum(map(bool, found)) <= 2
+
+
+def test_a_long_tail_in_one_significant_figure_holds_no_code():
+    values = np.exp(np.random.default_rng(0).normal(4.6, 1, 30_000))
+    values = (values / (unit := 10 ** np.floor(np.log10(values)))).round() * unit
+    assert not len(ut.fit(values, family="lognormal", within=None, check=False).strays)

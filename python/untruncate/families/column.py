@@ -55,9 +55,8 @@ class Column:
         return core.WeightedIntervals(*ends, counts), counts, which
 
     def guess(self, margin: Any) -> Floats:
-        values = Sample(self.values[:, None], (self.name,), Grid.none(1), self.weights).preview(
-            4096
-        )
+        sample = Sample(self.values[:, None], (self.name,), Grid.none(1), self.weights)
+        values = sample.preview(4096)
         if margin.logarithmic:
             values = np.log(np.maximum(values, self.step / 4))
         # A rare count may be missing from a subsample.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from untruncate._arrays import Bools
+from untruncate._arrays import Bools, Floats
 from untruncate.sample import Sample
 from untruncate.screening import Profile, wild_rows
 
-#: No tail, however long, has so many rows on one value far past all the rest.
-_COPIES = 10
+#: No tail, however long or coarsely rounded, has so many rows on a value so many times the last.
+_COPIES, _LEAP = 10, 4
 
 
 def require_values(sample: Sample, allowed: Bools, needs: str) -> None:
@@ -46,11 +46,14 @@ def wild_positive_rows(sample: Sample, profile: Profile) -> Bools | None:
         # Under a power law the logs of the largest values are spaced like exponential ones.
         reach = top.max(axis=0) + 12 * np.maximum(top.mean(axis=0) - top.min(axis=0), 0.1)
         beyond = np.log(np.maximum(sample.values, 1e-300)) > reach
-        repeated = sample.only(far).expanded()
-        for j, largest in enumerate(rest.max(axis=0)):
-            codes, copies = np.unique(repeated[:, j], return_counts=True)
-            beyond[:, j] |= np.isin(
-                sample.values[:, j], codes[(codes > largest) & (copies >= _COPIES)]
-            )
+        outer = sample.only(far).expanded()
+        beyond |= sample.values >= list(map(_least_code, outer.T, rest.max(axis=0), strict=True))
         wild |= far & beyond.any(axis=1)
     return wild if wild.any() else None
+
+
+def _least_code(outer: Floats, largest: float) -> float:
+    """Among the far values of a column whose others end at `largest`; infinity if there is none."""
+    values, copies = np.unique(outer[outer > largest], return_counts=True)
+    leaps = values > _LEAP * np.append(largest, values[:-1])
+    return float(values[leaps & (copies >= _COPIES)].min(initial=np.inf))

@@ -36,9 +36,8 @@ class Weibull(ProductLaw):
         slopes = arms[0].diagonal(self.dim) / (arms[0].diagonal() + 1e-300)
         flanks = push(scales - slopes[:, None] * shapes)
         for j, arm, angle in itertools.product(range(self.dim), arms, np.linspace(0, np.pi / 2, 9)):
-            if (
-                moved := self.moved(np.cos(angle) * arm[j] + np.sin(angle) * flanks[j])
-            ) is not None:
+            moved = self.moved(np.cos(angle) * arm[j] + np.sin(angle) * flanks[j])
+            if moved is not None:
                 bounds[self.dim + j, 1] = max(bounds[self.dim + j, 1], moved[self.dim + j])
         return bounds
 
