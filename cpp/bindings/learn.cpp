@@ -41,6 +41,13 @@ void bind_contest(py::module_& module) {
 void bind_learn(py::module_& module) {
   bind_contest(module);
   module.attr("STRAY_COST") = kStrayCost;
+  module.def(
+      "spread_positions",
+      [](Index count, Index most) {
+        const Indices positions = spread_positions(count, most);
+        return py::array_t<Index>(positions.size(), positions.data());
+      },
+      "count"_a, "most"_a);
   module.def("spread_rows", &spread_rows, "rows"_a, "most"_a);
   module.def("edge_window", &edge_window, "n"_a);
   module.def("count_strays", &count_strays, "lowest"_a, "n"_a, "step"_a);

@@ -214,7 +214,7 @@ class Sample:
             return core.spread_rows(self.values, most)
         if self.weights is None:
             kept = np.flatnonzero(self.kept)
-            return self.values[kept[spread_positions(len(kept), most)]]
+            return self.values[kept[core.spread_positions(len(kept), most)]]
         totals = np.cumsum(self.weights * self.kept)
         # Survey rows repeat when resampled; taking fewer keeps them nearly independent.
         count = max(1, min(most, int(self.effective_rows / (3 if self.survey else 1))))
@@ -241,17 +241,7 @@ def original_rows(rows: Floats) -> Ints | None:
     return np.sort(np.unique(rows[:, finest], return_index=True)[1])
 
 
-def spread_positions(count: int, most: int) -> Ints:
-    """Of the rows that `core.spread_rows` picks."""
-    starts = (np.arange(min(most, count) + 1) * max(count / max(most, 1), 1)).astype(np.intp)
-    return starts[:-1] + (_jitter(len(starts) - 1) * np.diff(starts)).astype(np.intp)
-
-
-def _jitter(count: int) -> Floats:
-    return np.arange(count) * 0.6180339887498949 % 1
-
-
 def _spread(count: int, total: float) -> Floats:
     """A point in each of `count` equal parts of [0, total), jittered against periodic orders."""
-    offsets = _jitter(count) if count < total else 0.5
+    offsets = np.arange(count) * 0.6180339887498949 % 1 if count < total else 0.5
     return (np.arange(count) + offsets) * (total / max(count, 1))

@@ -709,6 +709,9 @@ def selection_probability(
 def shape_misfit(
     rows: numpy.typing.NDArray[typing.Any], draws: numpy.typing.NDArray[typing.Any]
 ) -> numpy.typing.NDArray[typing.Any]: ...
+def spread_positions(
+    count: typing.SupportsIndex, most: typing.SupportsIndex
+) -> numpy.typing.NDArray[numpy.int64]: ...
 def spread_rows(
     rows: numpy.typing.NDArray[typing.Any], most: typing.SupportsIndex
 ) -> numpy.typing.NDArray[typing.Any]: ...

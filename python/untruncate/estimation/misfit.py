@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from untruncate.errors import EstimationError
+from untruncate.estimation.uncut_rivals import Rival
 from untruncate.families import Family, resolve_family
 from untruncate.learners import LearnedSet
 from untruncate.results import Fit
@@ -34,7 +35,7 @@ def explain_failure(
     if other is None:
         return error
     return EstimationError(
-        f"{error}. This is a misfit of the {family.name} family: {_advice(other)}"
+        f"{error}. This is a misfit of the {family.name} family: {_advice(other.family)}"
     )
 
 
@@ -75,7 +76,7 @@ def answer_despite_misfit(
         return result
     opening = result.check.opening(family.name)
     advice = (
-        f" It fits better, by {gain:.1f} in log likelihood, to {_advice(other)}."
+        f" It fits better, by {gain:.1f} in log likelihood, to {_advice(other.family)}."
         if other
         else " Try another family, or transform the columns."
     )
@@ -121,6 +122,19 @@ def without_extrapolation(result: Fit, plain: Fit) -> Fit:
         'far beyond it the population lies. Try family="exponential" or "pareto", or give the mass.'
     )
     return _set_aside(result, plain, f"{reason} {_withheld(result.family)}")
+
+
+def without_false_cut(result: Fit, rival: Rival, plain: Fit | None) -> Fit:
+    """`plain` is the answer to give instead, for a family that was not asked for by name."""
+    reason = (
+        f"Misfit: a {rival.family} law that was never cut fits {', '.join(map(repr, rival.columns))}"
+        f" better, by {rival.gain:.1f} in log likelihood, than the {result.family} family behind "
+        f"the edge that was found. If nothing is known to be missing, {_advice(rival.family)}."
+    )
+    flagged = result._with(misfit=reason)
+    if plain is None:
+        return flagged
+    return _set_aside(flagged, plain, f"{reason} {_withheld(result.family)}")
 
 
 def _set_aside(result: Fit, plain: Fit, reason: str) -> Fit:
@@ -194,5 +208,5 @@ def _loglik(fit: Fit) -> float:
     return fit.loglik if fit._working_loglik is None else fit._working_loglik
 
 
-def _advice(other: Fit) -> str:
-    return _ADVICE.get(other.family, f'use family="{other.family}"')
+def _advice(family: str) -> str:
+    return _ADVICE.get(family, f'use family="{family}"')

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from untruncate.estimation.misfit import (
     is_unbounded,
     uncorrected,
     without_extrapolation,
+    without_false_cut,
 )
+from untruncate.estimation.uncut_rivals import uncut_rival
 from untruncate.families import Estimate, Family, Gaussian, Settings
 from untruncate.families.cells import cell_scores, is_wide, total_log_density
 from untruncate.goodness import CHECKED_ROWS, check_fit
@@ -68,8 +71,14 @@ def fit_learned(
         raise explain_failure(error, family, attempt) from None
     if in_doubt(result):
         result = answer_despite_misfit(result, family, attempt, guessed=guessed)
-    if check and guessed and family.replaceable and is_unbounded(result):
-        return without_extrapolation(result, attempt(family, LearnedSet(Everything())))
+    if not (check and guessed) or isinstance(found.survival_set, Everything):
+        return result
+    plain = partial(attempt, family, LearnedSet(Everything()))
+    if family.replaceable and is_unbounded(result):
+        return without_extrapolation(result, plain())
+    unproven = family.alternatives and result.misfit is None and settings.mass is None
+    if unproven and (rival := uncut_rival(result, sample, family)):
+        return without_false_cut(result, rival, plain() if family.replaceable else None)
     return result
 
 

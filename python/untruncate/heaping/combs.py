@@ -1,5 +1,6 @@
 """Finds the evenly spaced cells whose counts stand above their neighbours'."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _SURPLUS, _FURTHER_SURPLUS = 1.1, 1.02
 #: The z scores that prove heaps: which nest with proven ones, as tens do among fives; which lie on
 #: round values; and any others.
 _NESTED, _ROUND, _ANYWHERE = 3.3, 4.0, 7.0
+_HINTED = 2.0
 #: Without the largest heap the rest keep this z score, and it is at most so many times as high.
 _WITHOUT_ONE, _LIKE_THE_REST = 3.0, 3.0
 #: Of the counts' roughness beyond chance, the share that heaps may leave unexplained.
@@ -41,7 +43,9 @@ def shares_under(combs: tuple[Comb, ...], cells: Ints) -> Floats:
 
 def widest_period(combs: tuple[Comb, ...]) -> int:
     """A comb that hardly changes its cells only mends the others."""
-    return max(own.period for own in combs if own is combs[0] or not 0.8 < own.share < 1.25)
+    periods = [own.period for own in combs if own is combs[0] or not 0.8 < own.share < 1.25]
+    # Heaps on twos and on fives may hide those on tens.
+    return common if (common := math.lcm(*periods)) == 2 * max(periods) else max(periods)
 
 
 def find_combs(tally: Tally, zero: int | None) -> tuple[Comb, ...]:
@@ -57,6 +61,18 @@ def find_combs(tally: Tally, zero: int | None) -> tuple[Comb, ...]:
     # Next to a cut the counts are rough for another reason.
     allowed = max(_UNEXPLAINED * (before @ before - count), 5 * np.sqrt(count))
     return combs if np.sort(after**2)[:-3].sum() - count < allowed else ()
+
+
+def every_other_heap(tally: Tally, zero: int | None) -> tuple[Comb, ...]:
+    """Among heaps, as on fives, it takes little to show that those on tens stand higher."""
+    if zero is None:
+        return ()
+    inner, contrast = _inner(tally, 2), tally.contrast(np.ones(len(tally.cells)))
+    even = (tally.cells[inner] - zero) % 2 == 0
+    seen, usual, scatter = (own[inner[even]].sum() for own in contrast)
+    if seen - usual < _HINTED * np.sqrt(4 / 3 * scatter + 1) or seen < _FURTHER_SURPLUS * usual:
+        return ()
+    return (Comb(2, zero % 2, float(usual / seen)),)
 
 
 def _refitted(tally: Tally, combs: tuple[Comb, ...]) -> tuple[Comb, ...]:
@@ -89,8 +105,10 @@ def _next_comb(
     tally: Tally, shares: Floats, combs: tuple[Comb, ...], zero: int | None
 ) -> Comb | None:
     """The one that departs most from its neighbours, once `combs` have left `shares`."""
-    cells, best, highest = tally.cells, None, 0.0
+    cells, best, highest = tally.cells, None, (False, 0.0)
     contrast = tally.contrast(shares)
+    # At the top of a smooth hill a cell stands a little above its neighbours too.
+    slight = min(_FURTHER_SURPLUS + 0.5 / tally.variance, _SURPLUS)
     for period in (own for own in _PERIODS if own * (1 if combs else 2) < len(cells) - 2):
         # The ramp that a cut leaves among the proven heaps would pass for a heap of another comb.
         crosses = combs and period % combs[0].period
@@ -102,13 +120,18 @@ def _next_comb(
         thinned = np.bincount(phases, shares[inner] == 1, period) == 0
         # A heap stands above its neighbours; a cell that was thinned too much lies below.
         is_off = np.maximum(seen, usual) > _FURTHER_SURPLUS * np.minimum(seen, usual)
-        scores = np.where(thinned, np.abs(scores) * is_off, scores * (seen > _SURPLUS * usual))
-        scores -= _needed(period, combs, zero)
-        if scores[phase := int(scores.argmax())] > highest and seen[phase] > 0:
+        needed = _needed(period, combs, zero)
+        nested = (needed == _NESTED) | (period == 2 and bool(combs))
+        stands_out = seen > np.where(nested, slight, _SURPLUS) * usual
+        scores = np.where(thinned, np.abs(scores) * is_off, scores * stands_out) - needed
+        # While the counts are still rough, any period explains some of that. Nested ones go first.
+        nested &= scores > 0
+        phase = int((np.where(nested, scores, 0) if nested.any() else scores).argmax())
+        if (rank := (nested[phase], scores[phase])) > highest and seen[phase] > 0:
             at = _off_cliffs(tally.counts, inner[phases == phase])
             if combs or (len(at) > 1 and _are_alike(contrast, at) and _are_peaks(tally.counts, at)):
                 best = Comb(period, phase, float(usual[phase] / seen[phase]))
-                highest = scores[phase]
+                highest = rank
     return best
 
 

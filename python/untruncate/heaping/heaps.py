@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from untruncate._arrays import Bools, Floats, Ints
-from untruncate.heaping.combs import Comb, find_combs, shares_under, widest_period
+from untruncate.heaping.combs import Comb, every_other_heap, find_combs, shares_under, widest_period
 from untruncate.heaping.levels import mended
 from untruncate.heaping.tally import Tally
+from untruncate.rounding import FIRM_ROWS
 from untruncate.sample import Sample
 from untruncate.screening import Profile, tied_columns
 
@@ -130,16 +131,24 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
     if (fine := grid or _among_exact_values(column)) is None:
         return None
     options = [(fine, 1.0)]
-    coarse = _levelled(column.only(fine.shares(values) < 1)) if may_coarsen else None
+    coarse = _levelled(column.only(_on_heaps(fine, values)), of_heaps=True) if may_coarsen else None
     # Few cells can hide the heaps among the heaps.
-    if coarse and coarse.width > 0.99 * fine.width:
-        few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step
+    if coarse and coarse.step > 1.5 * fine.step * (fine.combs != _ALL):
+        few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step or coarse.width < 0.99 * fine.width
         options.append((replace(coarse, elsewhere=0.0), _FEW_COST if few else _COARSER_COST))
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
     piles = _pile(fine, column, 0), _pile(fine, column, -1)
     return replace(best, piles=piles, added_variance=_added_variance(fine, column))
+
+
+def _on_heaps(heaps: Heaps, values: Floats) -> Bools:
+    """Not those on every other value, beside wider ones: together they form no grid."""
+    wider = tuple(own for own in heaps.combs if own.period > 2)
+    if 0 < len(wider) < len(heaps.combs) and any(own.period % 2 for own in wider):
+        heaps = replace(heaps, combs=wider, between_ends=np.empty(0))
+    return heaps.shares(values) < 1
 
 
 def _added_variance(heaps: Heaps, column: _Column) -> float:
@@ -175,16 +184,20 @@ def _among_exact_values(column: _Column) -> Heaps | None:
     return heaps if exact.sum() > 0.7 * column.counts[exact].sum() else None
 
 
-def _levelled(column: _Column) -> Heaps | None:
+def _levelled(column: _Column, *, of_heaps: bool = False) -> Heaps | None:
     """The values' grid, with the shares that bring each heap down to its neighbours."""
     if (grid := _grid_of(column)) is None:
         return None
     if (tally := _tally(grid, column)) is None:
         return grid
     (zero,), (on_grid,) = grid.cells(np.zeros(1))
-    if not (combs := find_combs(tally, int(zero) if on_grid else None)):
+    anchor = int(zero) if on_grid else None
+    if not (combs := find_combs(tally, anchor) or (every_other_heap(tally, anchor) * of_heaps)):
         return grid
     period = widest_period(combs)
+    if not column.known and (ends := _with_spill(grid, combs, column)) != grid.ends:
+        if wider := _tally(spilt := replace(grid, ends=ends), column):
+            grid, tally = spilt, wider
     return replace(
         grid,
         combs=combs,
@@ -192,6 +205,16 @@ def _levelled(column: _Column) -> Heaps | None:
         width=period * grid.step,
         anchor=grid.origin + shares_under(combs, np.arange(period)).argmin() * grid.step,
     )
+
+
+def _with_spill(grid: Heaps, combs: tuple[Comb, ...], column: _Column) -> tuple[float, float]:
+    """The ends, out to any small heap that the rounding has left beyond a cut."""
+    cells, on_grid = grid.cells(column.values)
+    reach = (widest_period(combs) / 2 + 0.1) * grid.step
+    near = (column.values > grid.ends[0] - reach) & (column.values < grid.ends[1] + reach)
+    firm = near & on_grid & (shares_under(combs, cells) < 1) & (column.counts >= FIRM_ROWS)
+    values = np.append(column.values[firm], grid.ends)
+    return float(values.min()), float(values.max())
 
 
 def _tally(grid: Heaps, column: _Column) -> Tally | None:
@@ -202,12 +225,10 @@ def _tally(grid: Heaps, column: _Column) -> Tally | None:
     cells, on_grid = grid.cells(column.values)
     bulk, span = on_grid & (cells >= first) & (cells <= last), np.arange(first, last + 1)
     counts = np.bincount(cells[bulk] - first, column.counts[bulk], len(span)).astype(float)
-    if np.cov(span, aweights=counts) < _WIDEST_STEP**-2:
-        return None
-    if column.limits is None:
-        return Tally.of(span, counts, None)
     inward = np.array([[0.49], [-0.49]]) * grid.step
-    return Tally.of(span, counts, grid.cells(column.limits + inward)[0])
+    limits = None if column.limits is None else grid.cells(column.limits + inward)[0]
+    tally = Tally.of(span, counts, limits)
+    return None if tally.variance < _WIDEST_STEP**-2 else tally
 
 
 def _leaves_one_grid(heaps: Heaps, column: _Column) -> bool:

@@ -17,6 +17,9 @@ _ABRUPT = 0.15
 _STEEP = 0.5
 #: Below these shares of the cells further in, one is empty but for strays, and partly cut.
 _EMPTY, _PARTIAL = 0.02, 0.92
+_BEND_CELLS = 12
+#: The share by which the trend of the next cells may miss the first.
+_SLACK = 0.05
 
 
 def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
@@ -47,8 +50,10 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
         end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
         if is_heap[inward][0] and smooth[inward][1:3].sum() < _STEEP * smooth[inward][3:5].sum():
             shares[inward][0] = _share_in_tail(level[inward], shares[inward][0], period)
-        elif is_heap[inward][0] and end > 1.1 * expected + 2.5 * np.sqrt(expected + 1):
-            shares[inward][0] *= expected / end  # It may be a ten among fives.
+        elif is_heap[inward][0] and (end > expected or (known and end > 0)):
+            # It may be a ten among fives, or the one on top of the hill, which stands out least.
+            if abs(end - expected) > _SLACK * expected + 2.5 * np.sqrt(expected + 1):
+                shares[inward][0] = min(shares[inward][0] * expected / end, 1)
         if not known:
             shares[inward][: _ramp(smooth[inward], is_heap[inward], margin)] = 0
     return shares
@@ -78,7 +83,16 @@ def with_drift(tally: Tally, shares: Floats, period: int) -> Floats:
 def _led_up_to(level: Floats) -> float:
     """What the next cells suggest for the first."""
     near, far = level[1:3].mean() + 0.5, level[3:6].mean() + 0.5
-    return float(near * (near / far) ** 0.6)
+    return float(near * (near / far) ** 0.6 * np.exp(3 * _bend(level[1:-1])))
+
+
+def _bend(level: Floats) -> float:
+    """The second derivative of the logs near the start. No cut Gaussian bends more than its spread."""
+    counts = level[:_BEND_CELLS] + 0.5
+    if len(counts) < 4:
+        return 0.0
+    bend = 2 * np.polyfit(np.arange(len(counts)), np.log(counts), 2, w=np.sqrt(counts))[0]
+    return float(np.clip(bend, -1 / np.cov(np.arange(len(level)), aweights=level + 0.5), 0))
 
 
 def _share_in_tail(level: Floats, share: float, period: int) -> float:

@@ -45,6 +45,11 @@ class Tally:
                 admitted = np.maximum(admitted / admitted.max(), 1e-3)
         return Tally(cells, counts, admitted)
 
+    @property
+    def variance(self) -> float:
+        """Of the rows, in cells squared."""
+        return float(np.cov(self.cells, aweights=self.counts))
+
     def contrast(self, shares: Floats) -> Contrast:
         """Once each cell has been thinned to its share."""
         scale = shares / self.admitted

@@ -60,7 +60,7 @@ def soft_or_sharp(
     if not fits:
         return sharp
     fit, side, limits = max(fits, key=lambda option: option[0].loglik)
-    if not asked and fit.loglik < _sharp_loglik(sample, family, settings, sharp) + _CLEAR_GAIN:
+    if not asked and fit.loglik < sharp_loglik(sample, family, settings, sharp) + _CLEAR_GAIN:
         return sharp
     return _as_learned(frame, column, fit, side, limits)
 
@@ -127,7 +127,7 @@ def _starts(margin: Any, column: Column, side: int) -> list[Floats]:
     ]
 
 
-def _sharp_loglik(sample: Sample, family: Family, settings: Settings, sharp: LearnedSet) -> float:
+def sharp_loglik(sample: Sample, family: Family, settings: Settings, sharp: LearnedSet) -> float:
     """Of all rows, each stray counting as a typical row that slipped through."""
     used, margin, strays = sample.split(sharp.survival_set, sharp.working_set)
     try:

@@ -6,11 +6,12 @@ import numpy as np
 lazy from scipy.special import chdtrc
 
 from untruncate._arrays import Floats, Ints
+from untruncate._native import core
 from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.regression.likelihood import Model, Rows, within_limits
 from untruncate.regression.sandwich import cluster_totals
 from untruncate.rounding import Grid
-from untruncate.sample import Sample, spread_positions
+from untruncate.sample import Sample
 
 #: A group of test functions needs this many independent rows for each function.
 _ROWS_PER_FUNCTION = 15
@@ -19,7 +20,7 @@ _ROWS_PER_FUNCTION = 15
 def typical_rows(rows: Rows, most: int, *, survey: bool = False) -> Ints:
     """The positions of up to `most` rows that stand for all of them, weights included."""
     if rows.weights is None:
-        return spread_positions(len(rows), most)
+        return core.spread_positions(len(rows), most)
     positions = np.arange(len(rows), dtype=np.float64)[:, None]
     weighted = Sample(positions, ("row",), Grid.none(1), rows.weights, survey)
     return weighted.preview(most)[:, 0].astype(np.intp)

@@ -10,7 +10,7 @@ from untruncate._arrays import Bools, Floats, Names
 from untruncate._native import core
 from untruncate.errors import EstimationError
 from untruncate.rounding import between_cells
-from untruncate.sample import spread_positions, transformed
+from untruncate.sample import transformed
 
 #: Rows in the subsample whose fit starts that of a much longer table.
 _PILOT_ROWS = 5000
@@ -134,7 +134,7 @@ class Rows:
 
 def spread_rows(count: int, size: int) -> Any:
     """An index of up to `size` of `count` rows, evenly spread."""
-    return slice(None) if count <= size else spread_positions(count, size)
+    return slice(None) if count <= size else core.spread_positions(count, size)
 
 
 def within_limits(

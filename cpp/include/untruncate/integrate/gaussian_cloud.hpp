@@ -130,6 +130,7 @@ class GaussianIntegrator {
     const Index dim = set_.dim(), bounded = separation.bounded();
     Matrix points(size, dim);
     Array log_weights(size);
+    const AffineMap to_points = separation.to_points();
     const auto work = [&](Index chunk) {
       Matrix uniforms(kBlockRows, dim), z(kBlockRows, dim);
       const Index end = std::min(size, (chunk + 1) * kChunk);
@@ -140,7 +141,7 @@ class GaussianIntegrator {
         for (Index j = bounded; j < dim; ++j) {
           normal_quantile(uniforms.col(j).head(n).array(), z.col(j).head(n).array());
         }
-        separation.to_points(z.topRows(n), points.middleRows(first, n));
+        to_points.apply(z.topRows(n), points.middleRows(first, n));
       }
     };
     for_each_chunk(count_chunks(size, kChunk),

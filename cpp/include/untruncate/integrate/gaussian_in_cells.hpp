@@ -175,7 +175,7 @@ class Cells {
       Array log_weights = Array::Constant(own.points, -std::log(own.points));
       sobol.fill_uniform(own.first_point, uniforms);
       separation.draw(uniforms, z, log_weights);
-      separation.to_points(z, points);
+      separation.to_points().apply(z, points);
       const Cloud cloud = Cloud::from_log_weights(std::move(points), log_weights);
       const Moments inside = moments_of(cloud.points, cloud.weights, Mask());
       Vector mean = Vector::Ones(dim() + 1);

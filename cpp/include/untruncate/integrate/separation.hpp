@@ -104,7 +104,8 @@ class Separation {
     for (Index row = 0; row < n; ++row) log_weights[row] += quick_log(factor[row]);
   }
 
-  void to_points(const Block& z, MatrixOut points) const { apply_affine(z, axes_, mean_, points); }
+  /// From z to the law's own coordinates.
+  AffineMap to_points() const { return {axes_, mean_}; }
 
  private:
   /// Takes next the limit that is least likely to hold, given the earlier coordinates at their

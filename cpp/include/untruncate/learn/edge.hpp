@@ -40,18 +40,25 @@ inline Index count_strays(const std::vector<double>& lowest, Index n, double ste
   return strays;
 }
 
-/// Evenly spaced rows, at most `most` of them, with a jitter that no periodic row order can follow.
-inline Matrix spread_rows(const Rows& rows, Index most) {
-  if (rows.rows() <= most) return rows;
-  Matrix picked(most, rows.cols());
-  const double spacing = static_cast<double>(rows.rows()) / most;
-  for (Index i = 0; i < most; ++i) {
+/// At most `most` evenly spaced positions, with a jitter that no periodic row order can follow.
+inline Indices spread_positions(Index count, Index most) {
+  Indices positions(std::min(count, most));
+  const double spacing = std::max(static_cast<double>(count) / std::max<Index>(most, 1), 1.0);
+  for (Index i = 0; i < std::min(count, most); ++i) {
     const double golden = i * 0.6180339887498949;
     const auto first = static_cast<Index>(i * spacing),
                next = static_cast<Index>((i + 1) * spacing);
-    picked.row(i) =
-        rows.row(first + static_cast<Index>((golden - std::floor(golden)) * (next - first)));
+    positions[i] = first + static_cast<Index>((golden - std::floor(golden)) * (next - first));
   }
+  return positions;
+}
+
+inline Matrix spread_rows(const Rows& rows, Index most) {
+  if (rows.rows() <= most) return rows;
+  Matrix picked(most, rows.cols());
+  Index i = 0;
+  for (const Index position : spread_positions(rows.rows(), most))
+    picked.row(i++) = rows.row(position);
   return picked;
 }
 

@@ -11,13 +11,13 @@ namespace detail {
 inline Proposer one_form_proposer(const Reduction& reduction, GaussianLine line) {
   const Matrix root = cholesky(reduction.anchor.cov);
   const Matrix along = (reduction.project * root).transpose();
-  Matrix axes = root * extend_basis(along, Matrix::Identity(root.rows(), root.rows()));
-  return [mean = reduction.anchor.mean, axes = std::move(axes), line = std::move(line)](
+  const Matrix axes = root * extend_basis(along, Matrix::Identity(root.rows(), root.rows()));
+  return [to_points = AffineMap(axes, reduction.anchor.mean), line = std::move(line)](
              Generator& generator, MatrixOut points) {
     Matrix& z = scratch(0, points.rows(), points.cols());
     sample_line(line, generator, z.data(), z.rows());
     fill_normal(generator, z.rightCols(z.cols() - 1));
-    apply_affine(z, axes, mean, points);
+    to_points.apply(z, points);
     return points.rows();
   };
 }

@@ -74,6 +74,7 @@ inline void sample_gibbs(const Gaussian& law, const Set& set, DrawsOut out, Seed
   const Matrix axes = Separation(law, set.envelope()).axes();
   const Envelope limits = standardised(set.envelope(), law.mean, axes);
   const Vector start = detail::interior_point(limits, execution);
+  const AffineMap to_points(axes, law.mean);
   fill_chunks(out, 256 * kBlockRows, seed, execution, [&](Generator& generator, DrawsOut rows) {
     const Index chains = std::min(kBlockRows, rows.rows());
     Matrix z = start.transpose().replicate(chains, 1), forms(chains, limits.size()),
@@ -83,7 +84,7 @@ inline void sample_gibbs(const Gaussian& law, const Set& set, DrawsOut out, Seed
         detail::gibbs_sweep(limits, generator, z, forms);
         execution.poll();
       }
-      apply_affine(z, axes, law.mean, points);
+      to_points.apply(z, points);
       const Index n = std::min(chains, rows.rows() - done);
       rows.middleRows(done, n) = points.topRows(n);
     }

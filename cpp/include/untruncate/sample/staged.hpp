@@ -69,7 +69,7 @@ inline Proposer tilted_proposer(const Separation& separation) {
     separation.draw_panel(first, uniforms.topRows(n), z, log_weights);
     failure -= log_weights;
   };
-  return staged_proposer(stage, separation.bounded(), {separation.axes(), separation.mean()});
+  return staged_proposer(stage, separation.bounded(), separation.to_points());
 }
 
 /// Plain draws, which fail at a limit. The table holds the limited forms, each panel regressed on

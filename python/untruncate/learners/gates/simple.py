@@ -94,7 +94,9 @@ def rows_and_draws(
     """Up to `most` of the rows in a set, and several times as many recorded from their fit."""
     inside = sample.within(within)
     rows, law = inside.preview(most), family.fit_within(inside, within, settings).law
-    return rows, recorded_draws(law, within, sample.grid, _DRAWS_PER_ROW * len(rows), settings)
+    draws = recorded_draws(law, within, sample.grid, _DRAWS_PER_ROW * len(rows), settings)
+    # Rounded alike, a row and a draw in the same cell agree to the last digit.
+    return sample.grid.round(rows), draws
 
 
 def _full_to_the_edge(
@@ -107,11 +109,9 @@ def _full_to_the_edge(
     except EstimationError:
         return np.zeros(len(normals), dtype=bool)
     full = np.ones(len(normals), dtype=bool)
-    # A draw and a row in the same cell differ in their last digits.
-    ties = 0.01 * np.abs(normals) @ sample.grid.step
     for face, (seen, drawn) in enumerate(zip(normals @ rows.T, normals @ draws.T, strict=True)):
         ranks = [min(_DRAWS_PER_ROW * layer, len(drawn) // 4) for layer in _LAYER_ROWS]
-        for depth in np.partition(drawn, ranks)[ranks] + ties[face]:
+        for depth in np.partition(drawn, ranks)[ranks]:
             found, expected = (seen <= depth).sum(), (drawn <= depth).sum() / _DRAWS_PER_ROW
             # Square roots of Poisson counts have standard deviation one half.
             full[face] &= (
