@@ -18,6 +18,7 @@ _STEEP = 0.5
 #: Below these shares of the cells further in, one is empty but for strays, and partly cut.
 _EMPTY, _PARTIAL = 0.02, 0.92
 _BEND_CELLS = 12
+_BOTH_WAYS = (slice(None), slice(None, None, -1))
 #: The share by which the trend of the next cells may miss the first.
 _SLACK = 0.05
 
@@ -33,7 +34,11 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
     own, beside, variance = tally.contrast(shares)
     smooth = level / tally.admitted
     # The outermost cells may be piles, or partly cut.
-    beside[[1, -2]] = tally.admitted[[1, -2]] * (_led_up_to(smooth[1:]), _led_up_to(smooth[-2::-1]))
+    for inward in _BOTH_WAYS:
+        plain = _plain_cells(smooth[inward], is_heap[inward], margin)
+        for cell in {1, *(plain[:1] + 1).tolist()} if len(plain) > 1 else {1}:
+            if cell <= min(margin + 1, len(level) - 6):
+                beside[inward][cell] = tally.admitted[inward][cell] * _led_up_to(smooth[inward][cell:])
     scores = (own - beside) / np.sqrt(variance + 1)
     off = np.abs(scores) > _OFF
     # A cut before the rounding takes part of the heap next to it.
@@ -46,13 +51,13 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
         & (np.abs(scores) >= np.abs(scores * is_heap)[_beside(len(off))].max(axis=0))
     )
     shares[off] = np.minimum(shares[off] * beside[off] / own[off], 1)
-    for inward in (slice(None), slice(None, None, -1)):
+    for inward in _BOTH_WAYS:
         end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
         if is_heap[inward][0] and smooth[inward][1:3].sum() < _STEEP * smooth[inward][3:5].sum():
             shares[inward][0] = _share_in_tail(level[inward], shares[inward][0], period)
         elif is_heap[inward][0] and (end > expected or (known and end > 0)):
             # It may be a ten among fives, or the one on top of the hill, which stands out least.
-            if abs(end - expected) > _SLACK * expected + 2.5 * np.sqrt(expected + 1):
+            if abs(end - expected) > _SLACK * expected + (2.5 if end > expected else 4) * np.sqrt(expected + 1):
                 shares[inward][0] = min(shares[inward][0] * expected / end, 1)
         if not known:
             shares[inward][: _ramp(smooth[inward], is_heap[inward], margin)] = 0
@@ -106,7 +111,7 @@ def _share_in_tail(level: Floats, share: float, period: int) -> float:
 
 def _ramp(level: Floats, is_heap: Bools, margin: int) -> int:
     """How many of the first cells a cut before the rounding has reached, if some are heaps."""
-    plain = np.flatnonzero(~is_heap & (level > _EMPTY * level[: 2 * margin + 2].max()))
+    plain = _plain_cells(level, is_heap, margin)
     if len(plain) < 2 or plain[0] > 2 * margin + 2 or plain[1] + 6 > len(level):
         return 0
     if level[plain[1]] < _ABRUPT * level.max():
@@ -118,6 +123,10 @@ def _ramp(level: Floats, is_heap: Bools, margin: int) -> int:
     first = int(plain[int(cut)])
     reached = any(_is_partial(own, level[first]) for own in level[:first])
     return first if reached and is_heap[:first].any() else 0
+
+
+def _plain_cells(level: Floats, is_heap: Bools, margin: int) -> Ints:
+    return np.flatnonzero(~is_heap & (level > _EMPTY * level[: 2 * margin + 2].max()))
 
 
 def _is_partial(count: float, expected: float) -> bool:

@@ -42,7 +42,8 @@ class Thinning:
             return Thinning(heaps, float(shares.mean()))
         rows, shares = rows[whole], shares[whole]
         share = float(shares.mean())
-        if sample.dim > _MOST_COLUMNS or not (slopes := _trend(rows, shares)).any():
+        coarse = max(own.width**2 / sample.moments.cov[own.column, own.column] for own in heaps)
+        if sample.dim > _MOST_COLUMNS or not (slopes := _trend(rows, shares, coarse)).any():
             return Thinning(heaps, share)
         offset = share - rows.mean(axis=0) @ slopes
         least = max(np.quantile(offset + rows @ slopes, 0.005), share / 2)
@@ -99,8 +100,11 @@ def _widest_cells(heaps: Heaps, values: Floats) -> Floats:
     return heaps.anchor + heaps.width * np.rint((values - heaps.anchor) / heaps.width + nudges)
 
 
-def _trend(rows: Floats, shares: Floats) -> Floats:
-    """The slopes of the shares on the columns, or zeros if none is both clear and large."""
+def _trend(rows: Floats, shares: Floats, coarse: float) -> Floats:
+    """The slopes of the shares on the columns, or zeros if none is both clear and large.
+
+    Wide cells show a trend by themselves, in proportion to `coarse`, their square in variances.
+    """
     sd = np.maximum(rows.std(axis=0), 1e-300)
     terms = (rows - rows.mean(axis=0)) / sd
     inverse = np.linalg.pinv(terms.T @ terms, hermitian=True)
@@ -108,5 +112,5 @@ def _trend(rows: Floats, shares: Floats) -> Floats:
     # Together the columns show a trend that none of them does alone.
     chi2 = slopes @ (terms.T @ shares) / max(shares.var(), 1e-300)
     score = np.sqrt(2 * max(chi2, 0)) - np.sqrt(2 * len(sd) - 1)
-    matters = (terms @ slopes).std() > _MATTERS * shares.mean()
+    matters = (terms @ slopes).std() > _MATTERS * (1 + 2 * coarse) * shares.mean()
     return slopes / sd * (score > _CLEAR and matters)
