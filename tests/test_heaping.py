@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtri
 
 import untruncate as ut
 from untruncate.heaping import Thinned, Thinning, find_heaps
@@ -211,3 +212,34 @@ def test_heaps_in_a_column_that_the_rule_ignores_add_no_variance(habit, lower):
     # The same people's rounding errors scatter it by 0.16 at most; fives and tens add 2.7.
     assert fit.cov[1, 1] == pytest.approx(unrounded.cov[1, 1], abs=0.5)
     assert "was taken out" in fit.notes[-1]
+
+
+@pytest.mark.parametrize("rule", ["known", "after rounding", "before rounding"])
+@pytest.mark.parametrize(
+    ("sd", "shares", "limit"),
+    [
+        (22, (0.24, 0, 0.51, 0.25), 184.1),  # The second cell of fives, on a curved trend.
+        (9, (0.47, 0.15, 0.32, 0.06), 167.3),  # Twos and fives, which hide the tens.
+        (11, (0.7, 0.05, 0.15, 0.1), 176.1),  # Slight twos.
+        (13, (0.07, 0.06, 0.82, 0.05), 167.4),  # Few rows between the heaps.
+        (19, (0.9, 0, 0.03, 0.07), 175.8),  # A small heap beyond the cut.
+        (12, (0.12, 0.01, 0.36, 0.51), 163),  # Mostly tens.
+    ],
+)
+def test_any_mix_of_ones_twos_fives_and_tens(sd, shares, limit, rule):
+    """The rows are quantiles, so any error is bias, which should be well inside an interval."""
+    counts = np.rint(100_000 * np.array(shares)).astype(int)
+    exact = np.concatenate([175 + sd * ndtri((np.arange(n) + 0.5) / n) for n in counts])
+    steps = np.repeat([1, 2, 5, 10], counts)
+    rows = np.round(exact / steps) * steps
+    rows = rows[(exact if rule == "before rounding" else rows) >= limit]
+    fit = ut.fit(
+        np.random.default_rng(0).permutation(rows), lower=limit if rule == "known" else None
+    )
+    assert (np.abs(fit.params - [175, sd**2]) < 1.5 * fit.stderr).all()
+
+
+def test_a_bell_in_wide_cells_has_no_contrast():
+    cells = np.arange(-1, 9)
+    own, beside, _ = Tally.of(cells, 1e6 * np.exp(-(cells**2) / 18), None).contrast(np.ones(10))
+    assert own == pytest.approx(beside, rel=1e-4)  # Half a row is added before the logs.

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from untruncate.errors import EstimationError
-from untruncate.estimation.uncut_rivals import Rival
 from untruncate.families import Family, resolve_family
 from untruncate.learners import LearnedSet
 from untruncate.results import Fit
@@ -19,7 +18,7 @@ CLEAR_GAIN = 5.0
 FAR_MASS = 0.15
 _MOSTLY_USED = 0.97
 #: A mean this many standard deviations from the rows' has about 1% of its law recorded.
-_FAR_MOVE = 8
+FAR_MOVE = 8
 #: A chi-square per row that no small error in a learned edge gives; a skew of about 0.4 does.
 _GROSS = 0.02
 #: How far an edge is moved inward, in sd: by the first of these that keeps 60% of the rows.
@@ -35,7 +34,7 @@ def explain_failure(
     if other is None:
         return error
     return EstimationError(
-        f"{error}. This is a misfit of the {family.name} family: {_advice(other.family)}"
+        f"{error}. This is a misfit of the {family.name} family: {_advice(other)}"
     )
 
 
@@ -76,7 +75,7 @@ def answer_despite_misfit(
         return result
     opening = result.check.opening(family.name)
     advice = (
-        f" It fits better, by {gain:.1f} in log likelihood, to {_advice(other.family)}."
+        f" It fits better, by {gain:.1f} in log likelihood, to {_advice(other)}."
         if other
         else " Try another family, or transform the columns."
     )
@@ -111,7 +110,7 @@ def is_unbounded(result: Fit) -> bool:
     """Whether a far extrapolation is within chance of having no finite maximum at all."""
     assert result._recipe is not None
     rows = result._recipe.preview
-    far = bool((np.abs(result.mean - rows.mean(axis=0)) > _FAR_MOVE * rows.std(axis=0)).any())
+    far = bool((np.abs(result.mean - rows.mean(axis=0)) > FAR_MOVE * rows.std(axis=0)).any())
     sharp = result.selection is None
     return far and sharp and result._uncertainty.affordable and not _is_pinned_down(result)
 
@@ -124,13 +123,8 @@ def without_extrapolation(result: Fit, plain: Fit) -> Fit:
     return _set_aside(result, plain, f"{reason} {_withheld(result.family)}")
 
 
-def without_false_cut(result: Fit, rival: Rival, plain: Fit | None) -> Fit:
+def without_false_cut(result: Fit, reason: str, plain: Fit | None) -> Fit:
     """`plain` is the answer to give instead, for a family that was not asked for by name."""
-    reason = (
-        f"Misfit: a {rival.family} law that was never cut fits {', '.join(map(repr, rival.columns))}"
-        f" better, by {rival.gain:.1f} in log likelihood, than the {result.family} family behind "
-        f"the edge that was found. If nothing is known to be missing, {_advice(rival.family)}."
-    )
     flagged = result._with(misfit=reason)
     if plain is None:
         return flagged
@@ -208,5 +202,5 @@ def _loglik(fit: Fit) -> float:
     return fit.loglik if fit._working_loglik is None else fit._working_loglik
 
 
-def _advice(family: str) -> str:
-    return _ADVICE.get(family, f'use family="{family}"')
+def _advice(other: Fit) -> str:
+    return _ADVICE.get(other.family, f'use family="{other.family}"')

@@ -73,12 +73,13 @@ def fit_learned(
         result = answer_despite_misfit(result, family, attempt, guessed=guessed)
     if not (check and guessed) or isinstance(found.survival_set, Everything):
         return result
-    plain = partial(attempt, family, LearnedSet(Everything()))
+    uncut = partial(attempt, family, LearnedSet(Everything()))
     if family.replaceable and is_unbounded(result):
-        return without_extrapolation(result, plain())
+        return without_extrapolation(result, uncut())
     unproven = family.alternatives and result.misfit is None and settings.mass is None
-    if unproven and (rival := uncut_rival(result, sample, family)):
-        return without_false_cut(result, rival, plain() if family.replaceable else None)
+    if unproven and (rival := uncut_rival(result, sample, family, found)):
+        reason = rival.as_misfit(f"{family.name} family")
+        return without_false_cut(result, reason, uncut() if family.replaceable else None)
     return result
 
 

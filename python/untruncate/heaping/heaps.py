@@ -1,5 +1,6 @@
 """Finds the round values that a column heaps on, and how much of each is a surplus."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,11 +19,11 @@ _FIRST_ROWS, _MOST_ROWS = 20_000, 5_000_000
 _MOST_CELLS, _NEAR_ZERO = 20_000, 5.5
 #: In standard deviations: the widest cells whose counts still show a trend.
 _WIDEST_STEP = 0.8
-#: With a smaller share left, the values follow no such pattern.
-_LEAST_LEFT = 0.1
+#: With a smaller share left, the values follow no such pattern. The second holds for so many rows.
+_LEAST_LEFT, _LEAST_OF_MANY, _MANY = 0.1, 0.025, 400
 #: The rows on the heaps are fitted only if they are this many times as many: they say less,
-#: and much less if they fill few cells.
-_COARSER_COST, _FEW_COST, _FEW_CELLS = 2, 20, 5
+#: and much less if they fill few cells or must be levelled in their turn.
+_COARSER_COST, _UNSURE_COST, _FEW_CELLS = 2, 20, 8
 #: In steps. Exact values that merely lie near the heaps are not part of them.
 _ON_GRID, _AMONG_EXACT = 0.01, 1e-6
 #: A pile exceeds the heaps before it by this factor, with this z score.
@@ -131,11 +132,13 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
     if (fine := grid or _among_exact_values(column)) is None:
         return None
     options = [(fine, 1.0)]
-    coarse = _levelled(column.only(_on_heaps(fine, values)), of_heaps=True) if may_coarsen else None
-    # Few cells can hide the heaps among the heaps.
-    if coarse and coarse.step > 1.5 * fine.step * (fine.combs != _ALL):
-        few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step or coarse.width < 0.99 * fine.width
-        options.append((replace(coarse, elsewhere=0.0), _FEW_COST if few else _COARSER_COST))
+    for on_heaps in _coarser_grids(fine, values) if may_coarsen else ():
+        if coarse := _levelled(column.only(on_heaps), of_heaps=True):
+            # Few cells can hide the heaps among the heaps.
+            few = np.ptp(coarse.ends) < _FEW_CELLS * coarse.step
+            unsure = few or coarse.combs or coarse.width < 0.99 * fine.width
+            cost = _UNSURE_COST if unsure else _COARSER_COST
+            options.append((replace(coarse, elsewhere=0.0), cost))
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
@@ -143,12 +146,19 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
     return replace(best, piles=piles, added_variance=_added_variance(fine, column))
 
 
-def _on_heaps(heaps: Heaps, values: Floats) -> Bools:
-    """Not those on every other value, beside wider ones: together they form no grid."""
-    wider = tuple(own for own in heaps.combs if own.period > 2)
-    if 0 < len(wider) < len(heaps.combs) and any(own.period % 2 for own in wider):
-        heaps = replace(heaps, combs=wider, between_ends=np.empty(0))
-    return heaps.shares(values) < 1
+def _coarser_grids(heaps: Heaps, values: Floats) -> Iterator[Bools]:
+    """Marks the values on each grid that holds nothing but heaps, as twos and fives may."""
+    if heaps.combs == _ALL:
+        yield heaps.shares(values) < 1
+        return
+    period, (cells, on_grid) = round(heaps.width / heaps.step), heaps.cells(values)
+    (anchor,), _ = heaps.cells(np.array([heaps.anchor]))
+    found: list[int] = []
+    for width in (own for own in range(2, period + 1) if period % own == 0):
+        heaped = shares_under(heaps.combs, anchor + np.arange(0, period, width)).max() < 1
+        if heaped and all(width % finer for finer in found):
+            found.append(width)
+            yield on_grid & ((cells - anchor) % width == 0)
 
 
 def _added_variance(heaps: Heaps, column: _Column) -> float:
@@ -195,9 +205,9 @@ def _levelled(column: _Column, *, of_heaps: bool = False) -> Heaps | None:
     if not (combs := find_combs(tally, anchor) or (every_other_heap(tally, anchor) * of_heaps)):
         return grid
     period = widest_period(combs)
-    if not column.known and (ends := _with_spill(grid, combs, column)) != grid.ends:
-        if wider := _tally(spilt := replace(grid, ends=ends), column):
-            grid, tally = spilt, wider
+    spilt = grid if column.known else replace(grid, ends=_with_spill(grid, combs, column))
+    if spilt.ends != grid.ends and (wider := _tally(spilt, column)):
+        grid, tally = spilt, wider
     return replace(
         grid,
         combs=combs,
@@ -233,7 +243,7 @@ def _tally(grid: Heaps, column: _Column) -> Tally | None:
 
 def _leaves_one_grid(heaps: Heaps, column: _Column) -> bool:
     left = heaps.shares(column.values) * column.counts
-    if left.sum() < _LEAST_LEFT * column.counts.sum():
+    if left.sum() < (_LEAST_OF_MANY if left.sum() > _MANY else _LEAST_LEFT) * column.counts.sum():
         return False
     totals = np.rint(np.cumsum(left) * min(1, 2048 / left.sum()))
     rows = np.repeat(column.values, np.diff(totals, prepend=0).astype(np.intp))

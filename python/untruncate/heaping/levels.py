@@ -38,7 +38,9 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
         plain = _plain_cells(smooth[inward], is_heap[inward], margin)
         for cell in {1, *(plain[:1] + 1).tolist()} if len(plain) > 1 else {1}:
             if cell <= min(margin + 1, len(level) - 6):
-                beside[inward][cell] = tally.admitted[inward][cell] * _led_up_to(smooth[inward][cell:])
+                beside[inward][cell] = tally.admitted[inward][cell] * _led_up_to(
+                    smooth[inward][cell:]
+                )
     scores = (own - beside) / np.sqrt(variance + 1)
     off = np.abs(scores) > _OFF
     # A cut before the rounding takes part of the heap next to it.
@@ -55,13 +57,18 @@ def mended(tally: Tally, shares: Floats, period: int, *, known: bool) -> Floats:
         end, expected = level[inward][0], _led_up_to(smooth[inward]) * tally.admitted[inward][0]
         if is_heap[inward][0] and smooth[inward][1:3].sum() < _STEEP * smooth[inward][3:5].sum():
             shares[inward][0] = _share_in_tail(level[inward], shares[inward][0], period)
-        elif is_heap[inward][0] and (end > expected or (known and end > 0)):
-            # It may be a ten among fives, or the one on top of the hill, which stands out least.
-            if abs(end - expected) > _SLACK * expected + (2.5 if end > expected else 4) * np.sqrt(expected + 1):
-                shares[inward][0] = min(shares[inward][0] * expected / end, 1)
+        elif is_heap[inward][0] and _is_off_trend(end, expected, known=known):
+            shares[inward][0] = min(shares[inward][0] * expected / end, 1)
         if not known:
             shares[inward][: _ramp(smooth[inward], is_heap[inward], margin)] = 0
     return shares
+
+
+def _is_off_trend(end: float, expected: float, *, known: bool) -> bool:
+    """A heap may be a ten among fives, or the one on top of the hill, which stands out least."""
+    slack, noise = _SLACK * expected, np.sqrt(expected + 1)
+    too_low = known and 0 < end < expected - slack - 4 * noise  # Otherwise it may have been cut.
+    return bool(too_low or end > expected + slack + 2.5 * noise)
 
 
 def _beside(count: int) -> Ints:
@@ -92,7 +99,7 @@ def _led_up_to(level: Floats) -> float:
 
 
 def _bend(level: Floats) -> float:
-    """The second derivative of the logs near the start. No cut Gaussian bends more than its spread."""
+    """The second derivative of the logs near the start, which a cut Gaussian's spread bounds."""
     counts = level[:_BEND_CELLS] + 0.5
     if len(counts) < 4:
         return 0.0

@@ -56,7 +56,9 @@ class Tally:
         """By how much each inner cell exceeds its neighbours' mean under a smooth bell."""
         level, places = (self.counts / self.admitted)[1:-1], self.cells[1:-1] - self.cells[0]
         # Neither a heap nor the foot of a cut may outweigh the rest.
-        weights = 1 + np.sqrt(np.minimum(self.counts[:-2], self.counts[2:]).clip(max=self.counts[1:-1]))
+        weights = 1 + np.sqrt(
+            np.minimum(self.counts[:-2], self.counts[2:]).clip(max=self.counts[1:-1])
+        )
         half_bend, slope, _ = np.polyfit(places, np.log(level + 0.5), 2, w=weights)
         rise = np.clip(slope + 2 * half_bend * places, -1, 1)
         half_bend = np.clip(half_bend, -0.5 / self.variance, 0)

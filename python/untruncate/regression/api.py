@@ -122,7 +122,12 @@ def regress(
                 outcome, solution=again.solution, data=again.data, strays=again.strays
             )
     guessed = learned and isinstance(rule, AutoLearner)
-    judgement = judge_fit(outcome, options, guessed=guessed) if check else Judgement()
+    survivors = outcome.data
+    if learned:
+        survivors = screened.data.take(
+            screened.usable() & ~np.isin(screened.data.positions, outcome.strays)
+        )
+    judgement = judge_fit(outcome, survivors, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
     for caution in () if judgement.misfit else outcome.cautions:

@@ -11,19 +11,28 @@ from untruncate.estimation.misfit import (
     CLEAR_GAIN,
     DRIFT_DEPTHS,
     FAR_MASS,
+    FAR_MOVE,
     SMALL_MOVE,
     contradicted,
 )
 from untruncate.goodness import CHECKED_ROWS, FitCheck
 from untruncate.regression.check import typical_rows
+from untruncate.regression.intervals import profile_bounds
 from untruncate.regression.likelihood import Rows
 from untruncate.regression.limits import between
 from untruncate.regression.log_scale import gain_on_log_scale, logged, nearest_line
 from untruncate.regression.routes import Options, Outcome, in_limits
+from untruncate.regression.screening import Data
 from untruncate.regression.solution import Solution
+from untruncate.regression.uncut_rivals import uncut_rival
+from untruncate.sets import Everything
 
 #: A chi-square per row beyond that of ordinary skew or uneven spread, as two modes give.
 _GROSS = 0.2
+_UNBOUNDED = (
+    "Misfit: the response falls off so slowly from its edge that it does not say how far beyond it "
+    "the population lies. Try a transformed response, or name the shape if it was cut."
+)
 _WITHHELD = "The extrapolation is withheld (see .rejected); shown instead is"
 
 
@@ -34,8 +43,11 @@ class Judgement(NamedTuple):
     stand_in: tuple[Solution, str] | None = None
 
 
-def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement:
-    """`guessed` says that the caller did not claim any truncation."""
+def judge_fit(outcome: Outcome, survivors: Data, options: Options, *, guessed: bool) -> Judgement:
+    """`survivors` include any rows along a learned edge that the fit left out.
+
+    `guessed` says that the caller did not claim any truncation.
+    """
     verdict, data = outcome.check(options.settings.seed), outcome.data
     gain, far_out = -np.inf, bool(outcome.solution.log_mass < np.log(FAR_MASS))
     if verdict.pvalue < 0.05 or far_out:
@@ -45,7 +57,9 @@ def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement
     if data.clusters is None and gain > 3 - np.log(verdict.pvalue + 1e-300):
         verdict = FitCheck(float(np.exp(3 - gain)), verdict.worst)
     if not (verdict.misfit or (far_out and data.clusters is None and gain > CLEAR_GAIN)):
-        return Judgement(verdict)
+        if not guessed or outcome.solution.log_mass == 0:
+            return Judgement(verdict)
+        return Judgement(verdict, *_against_no_cut(outcome, survivors, options))
     advice = "Try other terms or a transformed response, and check the rule"
     if gain > CLEAR_GAIN:
         advice = "It fits better on the log scale: take the log of the response and its limits"
@@ -56,17 +70,28 @@ def judge_fit(outcome: Outcome, options: Options, *, guessed: bool) -> Judgement
     )
     if outcome.solution.log_mass == 0:
         return Judgement(verdict, misfit)
-    # The limits of the rows already leave any censored ones out.
-    refits = _Refits(outcome, replace(options, uncensored=(-np.inf, np.inf)))
+    refits = _Refits(outcome, survivors, options)
     least = float(np.exp(-_GROSS * min(len(data.rows), CHECKED_ROWS) / 2))
     gross = (guessed and verdict.pvalue <= least) or (far_out and verdict.misfit)
     stand_in = refits.stand_in(try_logs=gain > CLEAR_GAIN, guessed=guessed, gross=gross)
     return Judgement(verdict, misfit, stand_in)
 
 
+def _against_no_cut(
+    outcome: Outcome, survivors: Data, options: Options
+) -> tuple[str, tuple[Solution, str]] | tuple[None, None]:
+    """For a guessed edge behind which the model passes its check: any misfit, and its stand-in."""
+    refits = _Refits(outcome, survivors, options)
+    if rival := uncut_rival(outcome, survivors):
+        return rival.as_misfit("Gaussian model"), refits.uncorrected()
+    return (_UNBOUNDED, refits.uncorrected()) if refits.is_unbounded() else (None, None)
+
+
 class _Refits:
-    def __init__(self, outcome: Outcome, options: Options) -> None:
-        self._outcome, self._options, self._rows = outcome, options, outcome.data.rows
+    def __init__(self, outcome: Outcome, survivors: Data, options: Options) -> None:
+        self._outcome, self._survivors, self._rows = outcome, survivors, outcome.data.rows
+        # The limits of the rows already leave any censored ones out.
+        self._options = replace(options, uncensored=(-np.inf, np.inf))
         self._some = self._rows.thinned(CHECKED_ROWS)
 
     def stand_in(
@@ -75,10 +100,18 @@ class _Refits:
         if try_logs and (line := self._from_logs(guessed=guessed)):
             told = f"{_WITHHELD} the line nearest to the population's mean under the log model."
             return (line, told) if self._distance(line) > SMALL_MOVE else None
-        plain = self._fit(replace(self._rows.unlimited(), step=self._rows.step)).solution
-        drift = (lambda: np.inf) if gross else self._drift
-        if not contradicted(self._distance(plain), drift, guessed=guessed):
-            return None
+        plain, drift = self.uncorrected(), (lambda: np.inf) if gross else self._drift
+        return plain if contradicted(self._distance(plain[0]), drift, guessed=guessed) else None
+
+    def is_unbounded(self) -> bool:
+        """Whether a far extrapolation is within chance of having no finite maximum at all."""
+        some, solution = self._some, self._outcome.solution
+        move = np.mean(some.fitted(solution.model(some)) - some.response) / some.response.std()
+        return bool(abs(move) > FAR_MOVE and np.isinf(profile_bounds(solution, 0.95)).any())
+
+    def uncorrected(self) -> tuple[Solution, str]:
+        rows = replace(self._survivors.rows.unlimited(), step=self._rows.step)
+        plain = in_limits(replace(self._survivors, rows=rows), Everything(), self._options).solution
         unknown = {"log_mass": np.nan, "log_mass_stderr": np.nan, "loglik": np.nan}
         return (
             replace(plain, likelihood="uncorrected", **unknown),  # type: ignore[arg-type]
