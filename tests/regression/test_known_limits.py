@@ -368,8 +368,8 @@ def test_intervals_allow_for_the_few_clusters_that_make_up_an_error():
         x, noise = (rng.normal(size=(2, 50))[:, groups] + rng.normal(size=(2, 2000))) / 2**0.5
         kept = (y := 0.5 + x + noise) > 0
         fit = ut.regress(y[kept], x[kept], lower=0, cluster=groups[kept], check=False)
-        covered.append(np.prod(fit.conf_int().to_numpy()[1] - 1) < 0)
+        covered.append(np.prod(fit.conf_int().to_numpy()[1:] - 1, axis=1) < 0)
     # Normal quantiles cover 0.88; 0.91 is over three standard errors under the nominal level.
-    assert np.mean(covered) > 0.91
+    assert (np.mean(covered, axis=0) > 0.91).all()
     again = ut.Regression.from_dict(fit.to_dict())
     np.testing.assert_allclose(again.table(), fit.table())

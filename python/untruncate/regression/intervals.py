@@ -4,7 +4,7 @@ It is nearly a parabola in (coefficients, 1) / sigma^2, so Fieller's theorem giv
 """
 
 import numpy as np
-lazy from scipy.special import stdtrit
+lazy from scipy.special import chdtri, stdtrit
 
 from untruncate._arrays import Floats
 from untruncate.regression.solution import Solution
@@ -14,9 +14,6 @@ from untruncate.results.base import critical_value
 def profile_bounds(solution: Solution, level: float) -> Floats:
     """A layer in doubt can hide the truth on one side only, so only that side reaches further."""
     values, sides = solution.values, []
-    reach = np.full(len(values), critical_value(level))
-    if solution.freedom.size:
-        reach = stdtrit(solution.freedom, (1 + level) / 2)
     directions, lacking, likely, stderr = solution.biases()
 
     def added(sizes: Floats) -> Floats:
@@ -28,12 +25,21 @@ def profile_bounds(solution: Solution, level: float) -> Floats:
     sampling = np.array([cov.diagonal(), cov[-1], np.full(len(values), cov[-1, -1])])
     sampling -= added(lacking)
     for side in (-1, 1):
-        hidden = side * directions > 0
+        reach, hidden = _reach(solution, level, side), side * directions > 0
         shifts = np.array([hidden * directions @ likely, hidden * directions[-1] @ likely])
         plain = _bound(values, 0 * shifts, sampling, side * reach)
         biased = _bound(values, shifts, sampling + added(hidden * stderr), side * reach)
         sides.append(side * np.maximum(side * plain, side * biased))
     return np.column_stack(sides)
+
+
+def _reach(solution: Solution, level: float, side: int) -> Floats:
+    """In standard errors. A variance that comes out low also makes its own error look small."""
+    if not solution.freedom.size:
+        return np.full(len(solution.values), critical_value(level))
+    freedom = 8 / np.maximum(side * solution.skew, 1e-3) ** 2
+    of_variance = (freedom / chdtri(freedom, (1 + level) / 2) - 1) * np.sqrt(freedom / 2)
+    return np.maximum(stdtrit(solution.freedom, (1 + level) / 2), of_variance)
 
 
 def _bound(values: Floats, shifts: Floats, moments: Floats, reach: Floats) -> Floats:

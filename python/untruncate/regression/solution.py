@@ -25,6 +25,8 @@ class Solution:
     doubts: Floats = field(default_factory=lambda: np.empty(0))
     #: For clustered errors, the degrees of freedom of each one.
     freedom: Floats = field(default_factory=lambda: np.empty(0))
+    #: And the skewness that each estimate takes from the variance between clusters.
+    skew: Floats = field(default_factory=lambda: np.empty(0))
 
     @staticmethod
     def of(rows: Rows, model: Model, sums: Sums, meat: Floats | None = None) -> Solution:
@@ -69,11 +71,18 @@ class Solution:
 
     def in_clusters(self, rows: Rows, sums: Sums, totals: Floats) -> Solution:
         """Given each cluster's summed scores. An error that a few of them make up is unsure."""
-        squares = (totals @ _inverse(sums.information) @ _jacobian(rows, self.model(rows)).T) ** 2
-        shares, count = squares / (squares.sum(axis=0) + 1e-300), len(totals)
+        natural, jacobian = _inverse(sums.information), _jacobian(rows, self.model(rows))
+        pulls, count = totals @ natural @ jacobian.T, len(totals)
+        variances = np.sum(pulls**2, axis=0) + 1e-300
         # The sum is 3 / count for Gaussian pulls, and 1 / k if k clusters outweigh the rest.
+        lumpiness = np.sum((pulls**2 / variances) ** 2, axis=0) - 2 / count
+        # What the clusters add to sigma's error is that of a chi-square.
+        between = max(1 - jacobian[-1] @ natural @ jacobian[-1] / variances[-1], 0)
+        with_sigma = pulls.T @ pulls[:, -1] / (np.sqrt(variances) * np.sqrt(variances[-1]))
         return replace(
-            self, freedom=1 / np.maximum(np.sum(shares**2, axis=0) - 2 / count, 1 / (count - 1))
+            self,
+            freedom=1 / np.maximum(lumpiness, 1 / (count - 1)),
+            skew=np.sqrt(8 * between / (count - 1)) * with_sigma,
         )
 
     def biases(self) -> tuple[Floats, Floats, Floats, Floats]:
