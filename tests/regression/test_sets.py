@@ -247,3 +247,16 @@ def test_parallel_edges_that_the_line_absorbs_are_found(n, gaussian):
         kept = np.abs(heights - 0.2) < 1.3
         reg = ut.regress((X[:, 0] + noise)[kept], X[kept])
         assert np.abs((reg.params - [0, 1, 0, 0, 0, 0, 0, 1]) / reg.stderr).max() < 4.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_limit_among_the_rows_that_a_survey_seldom_draws(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(3000, 2))
+    y = x.sum(axis=1) / 3 + 0.8 * rng.normal(size=3000)
+    chances = np.where(y > 0.8, 1, 0.08)
+    kept = (y > -0.5) & (rng.random(3000) < chances)
+    reg = ut.regress(y[kept], x[kept], weights=1 / chances[kept])
+    lower, upper = reg.conf_int(0.9999).to_numpy().T
+    assert ((lower < [0, 1 / 3, 1 / 3, 0.8]) & (upper > [0, 1 / 3, 1 / 3, 0.8])).all()
+    assert reg.misfit is None and isinstance(reg.survival_set, ut.Box)

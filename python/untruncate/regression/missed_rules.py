@@ -38,9 +38,17 @@ def with_missed_rules(outcome: Outcome, data: Data, learner: Learner, options: O
         return outcome
     if options.covariates == "gaussian" or not _needs_a_look(outcome, data, options.settings.seed):
         return outcome
+    seen, start = data.without_design(), outcome
+    plain = replace(options, cov_type="model") if data.survey else options
     try:
-        best, lead = mend(outcome, lambda own: _Look(own, data, options, learner.most_faces))
-    except ValueError:
+        if data.survey:
+            start = _fitted_in(outcome.survival_set, outcome.n_params, seen, plain)
+        best, lead = mend(start, lambda own: _Look(own, seen, plain, learner.most_faces))
+        if best is start:
+            best = outcome
+        elif data.survey:
+            best = _fitted_in(best.survival_set, best.n_params, data, options)
+    except EstimationError, ValueError:
         return outcome  # The rows inside some rule cannot identify the slopes.
     return replace(best, declined_lead=lead) if lead else best
 
@@ -60,10 +68,8 @@ class _Look:
     def __init__(
         self, outcome: Outcome, data: Data, options: Options, most_faces: int | None
     ) -> None:
-        self._outcome, self._most_faces = outcome, most_faces
+        self._outcome, self._data, self._most_faces = outcome, data, most_faces
         self._refit = partial(_fitted_in, data=data, options=options)
-        # A rule shows in which rows exist, not in their survey weights.
-        self._data = replace(data, rows=replace(data.rows, weights=None)) if data.survey else data
         self._options, self._columns = replace(options, cov_type="model"), data.joined()
         self._rng = np.random.default_rng(options.settings.seed + outcome.n_params)
 

@@ -177,13 +177,12 @@ def conditional_in(data: Data, within: Set, options: Options) -> Outcome:
 
 def _by_edges(data: Data, shape: dict[str, Any], options: Options) -> Outcome:
     rows = data.rows
-    # An edge shows in which rows exist, not in their survey weights.
-    plain = replace(data, rows=replace(rows, weights=None))
-    if rows.weights is not None and not data.survey:
-        counts = np.ceil(rows.weights * min(1.0, 1e6 / rows.weights.sum())).astype(np.intp)
-        plain = replace(plain, rows=plain.rows.take(np.repeat(np.arange(len(rows)), counts)))
-    trial = learn_edges(plain.rows, fit_rows(plain.rows, data.terms.names)[0], **shape)
-    edges, kept, layers = working_rows(trial, plain.rows)
+    plain = data.without_design().rows
+    if plain.weights is not None:
+        counts = np.ceil(plain.weights * min(1.0, 1e6 / plain.weights.sum())).astype(np.intp)
+        plain = replace(plain, weights=None).take(np.repeat(np.arange(len(plain)), counts))
+    trial = learn_edges(plain, fit_rows(plain, data.terms.names)[0], **shape)
+    edges, kept, layers = working_rows(trial, plain)
     if len(kept) != len(rows):
         kept = inside(edges, rows)
     used = data.take(kept)

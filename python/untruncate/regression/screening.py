@@ -12,11 +12,12 @@ from untruncate.errors import EstimationError
 from untruncate.heaping import Thinned, Thinning, find_heaps
 from untruncate.piles import PileUp, pile_ups
 from untruncate.regression.design import Design, Terms
-from untruncate.regression.likelihood import Rows, least_squares
+from untruncate.regression.likelihood import Rows, fit_rows, least_squares
 from untruncate.rounding import Grid, resolve_grid
 from untruncate.sample import Sample
 from untruncate.screening import FEWEST_VALUES, Profile, profiled, read_sample, wild_rows
 from untruncate.sets import Box
+from untruncate.survey import undoing_the_design
 
 _MOST_TERMS = 2000
 
@@ -38,6 +39,16 @@ class Data:
         clusters = None if self.clusters is None else self.clusters[kept]
         rows, positions = self.rows.take(kept), self.positions[kept]
         return replace(self, rows=rows, positions=positions, clusters=clusters)
+
+    def without_design(self) -> Data:
+        """A survey's rows as a simple random sample: a rule shows in which rows exist."""
+        if not self.survey or (weights := self.rows.weights) is None:
+            return self
+        # A design that goes by the covariates alone leaves the response's law as it is.
+        model = fit_rows(self.rows.unlimited(), self.terms.names)[0]
+        like = undoing_the_design((self.rows.response - self.rows.fitted(model))[:, None], weights)
+        plain = replace(self, rows=replace(self.rows, weights=None), survey=False)
+        return plain if like is None else plain.take(like)
 
     def limited(self, lower: Floats, upper: Floats) -> Data:
         return replace(self, rows=self.rows.limited(lower, upper))
