@@ -22,12 +22,11 @@ _NEXT_CELLS, _NEXT_VALUES = 7, 50
 _HEAPED, _OFF_TREND, _OFF_PARABOLA = 1.5, 1.2, 1.1
 #: Cells that show a parabola and test it, and the top of the longest usual rating scale.
 _FEWEST_CELLS, _TOP_RATING = 4, 10
-#: Rows in a cell: more than a fading tail ends with, and enough to show how a tail bends.
-_ABRUPT, _COUNTED_WELL = 5, 30
+#: Rows in a cell: more than a fading tail ends with.
+_ABRUPT = 5
 #: So many rows may lie beyond a pile, for each one in it.
 _STRAYS = 0.05
-_LINE, _BEND = np.array([1.0, -2, 1]), np.array([1.0, -3, 3, -1])
-_RATIOS = np.array([1.0, -1, 1, -1])
+_LINE, _RATIOS = np.array([1.0, -2, 1]), np.array([1.0, -1, 1, -1])
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def pile_ups(
         for side, j in np.argwhere(~np.isnan(limits) & (steps > 0)):
             # Limits among the next cells put steps in their counts, which then show no trend.
             cells = (1 - 2 * side) * (by_row[..., j] - limits[side, j]) / steps[j]
-            if ((cells > 0) & (cells < len(_BEND) - 0.75)).any():
+            if ((cells > 0) & (cells < _FEWEST_CELLS - 0.75)).any():
                 limits[side, j] = np.nan
     if np.isnan(limits).all():
         return None, []
@@ -88,7 +87,7 @@ def at_own_limits(
     """The rows on one side's limits, if they pile up there. On a grid those lie between cells."""
     depths = np.abs(limits - values) - step / 2
     on_limit, limited = depths <= step / 2, np.isfinite(depths)
-    limited &= widths > (len(_BEND) - 0.5) * step  # Narrower ones would thin the next cells.
+    limited &= widths > (_FEWEST_CELLS - 0.5) * step  # Narrower ones would thin the next cells.
     if not (on_limit & limited).any():
         return on_limit & limited
     counts = _counts_inward(depths[limited], step, None if weights is None else weights[limited])
@@ -168,10 +167,7 @@ def _excess(counts: Floats, step: float) -> float:
     scores = [2 * (last**0.5 - (_HEAPED * expected) ** 0.5)]
     if step and near < far:
         # In a tail, the logs of the counts follow a line, or a parabola that bends down.
-        scores.append(_off_trend(counts, _LINE))
-        # A ramp that levels off at once follows no parabola.
-        if near >= _COUNTED_WELL and _off_trend(counts[1:], -_BEND) < _HINT:
-            scores.append(_off_trend(counts, _BEND))
+        scores += [_off_trend(counts, _LINE), _off_parabola(counts)]
     return float(max(scores))
 
 

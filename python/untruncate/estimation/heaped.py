@@ -79,12 +79,14 @@ class Thinner:
     def less_coarse_variance(self, result: Fit) -> Fit:
         """For a Gaussian's heaped columns that the rule ignores. Thinning those would cost rows."""
         whole, law = self.rows.whole, result.law
-        unheaped = result.learned and not self.heaps
-        if unheaped or whole.moments.weight < _FEWEST_ROWS or not isinstance(law, Gaussian):
+        if whole.moments.weight < _FEWEST_ROWS or not isinstance(law, Gaussian):
             return result
         free = ~result.survival_set.columns_used(whole.dim)
         free[[own.column for own in self.rows.thinning.heaps]] = False
-        if not (heaps := find_heaps(whole, self.epsilon, limited=free) if free.any() else ()):
+        heaps = tuple(own for own in self.heaps if free[own.column])
+        if not result.learned and free.any():  # Only the rule's columns have been searched.
+            heaps = find_heaps(whole, self.epsilon, limited=free)
+        if not heaps:
             return result
         cov = law.cov.copy()
         for own in heaps:
