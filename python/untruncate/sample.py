@@ -152,6 +152,10 @@ class Sample:
         """The rows as they were seen: counted by frequency, but without survey weights."""
         return dataclasses.replace(self, weights=None, survey=False) if self.survey else self
 
+    def in_memory(self) -> Sample:
+        """All the rows, or those that stand in for them."""
+        return self
+
     def with_rows(self, rows: Floats) -> Sample:
         """Other rows on the same grid."""
         return Sample(rows, self.names, self.grid, n_threads=self.n_threads)

@@ -66,8 +66,11 @@ class ChunkedSample(Sample):
     def rows(self) -> Floats:
         raise ValueError("this needs all rows in memory at once, so it does not take Dask input")
 
+    def in_memory(self) -> Sample:
+        return Sample(self.values, self.names, self.grid, keep=self.keep)
+
     def preview(self, most: int) -> Floats:
-        return Sample(self.values, self.names, self.grid, keep=self.keep).preview(most)
+        return self.in_memory().preview(most)
 
     def within(self, within: Set) -> ChunkedSample:
         screen = self.screen._replace(filters=(*self.screen.filters, within))

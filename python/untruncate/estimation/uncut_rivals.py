@@ -79,20 +79,27 @@ def winner(rivals: Iterable[Rival], log_mass: float, n_params: int) -> Rival | N
 
 
 def uncut_rival(result: Fit, sample: Sample, family: Family, found: LearnedSet) -> Rival | None:
+    """A family that fits the survivors with no cut, and beats `result` on them."""
+    assert result._recipe is not None
     rule, names = result.survival_set, [name for name in _RIVALS if name != family.name]
-    rows = sample.within(rule) if len(result.strays) else sample
-    sides, n_params, rivals = side_of_zero(rows.moments), found.n_params, list[Rival]()
-    if not (near := (sides != 0) & rule.columns_used(rows.dim)).any():
+    near = (side_of_zero(Moments.of(result._recipe.preview)) != 0) & rule.columns_used(sample.dim)
+    if not near.any():
         return None
+    rows, n_params, rivals = sample.in_memory().within(rule), found.n_params, list[Rival]()
     if isinstance(rule, Box) and result.selection is None:
         # The rivals' columns are independent, and the table's other columns may be of any kind.
         (lower, upper), n_params = rule.limits(rows.dim), 1
         for j in np.flatnonzero(near).tolist():
             rivals += _in_column(rows.column(j), lower[j], upper[j], family, names)
-    elif len(rows.values) * near.sum() <= _MOST_VALUES and not rows.survey:
+    elif result.n_rows * near.sum() <= _MOST_VALUES and _are_all_of(result, rows):
         blurred = bool(found.doubtful_layers or result._working_loglik)
         rivals += _in_table(result, rows, near, names, blurred=blurred)
     return winner(rivals, result.log_mass, min(n_params, rows.dim))
+
+
+def _are_all_of(result: Fit, rows: Sample) -> bool:
+    """Whether its log likelihood is one of these very rows."""
+    return not rows.survey and abs(rows.moments.weight - result.n_rows) < 0.5
 
 
 def _in_table(

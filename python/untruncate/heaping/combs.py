@@ -16,6 +16,7 @@ _SURPLUS, _FURTHER_SURPLUS = 1.1, 1.02
 #: The z scores that prove heaps: which nest with proven ones, as tens do among fives; which lie on
 #: round values; and any others.
 _NESTED, _ROUND, _ANYWHERE = 3.3, 4.0, 7.0
+#: And where the cells are themselves heaps, for every other one.
 _HINTED = 2.0
 #: Without the largest heap the rest keep this z score, and it is at most so many times as high.
 _WITHOUT_ONE, _LIKE_THE_REST = 3.0, 3.0

@@ -202,7 +202,10 @@ def _levelled(column: _Column, *, of_heaps: bool = False) -> Heaps | None:
         return grid
     (zero,), (on_grid,) = grid.cells(np.zeros(1))
     anchor = int(zero) if on_grid else None
-    if not (combs := find_combs(tally, anchor) or (every_other_heap(tally, anchor) * of_heaps)):
+    combs = find_combs(tally, anchor)
+    if of_heaps and not combs:
+        combs = every_other_heap(tally, anchor)
+    if not combs:
         return grid
     period = widest_period(combs)
     spilt = grid if column.known else replace(grid, ends=_with_spill(grid, combs, column))

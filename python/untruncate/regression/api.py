@@ -124,9 +124,8 @@ def regress(
     guessed = learned and isinstance(rule, AutoLearner)
     survivors = outcome.data
     if learned:
-        survivors = screened.data.take(
-            screened.usable() & ~np.isin(screened.data.positions, outcome.strays)
-        )
+        is_stray = np.isin(screened.data.positions, outcome.strays)
+        survivors = screened.data.take(screened.usable() & ~is_stray)
     judgement = judge_fit(outcome, survivors, options, guessed=guessed) if check else Judgement()
     for pile in piles:
         warnings.warn(str(pile), CensoringWarning, stacklevel=2)
