@@ -26,6 +26,8 @@ def uncut_rival(outcome: Outcome, survivors: Data) -> Rival | None:
     if not (side and data.rows.intercept) or len(data.terms.covariates) > _MOST_COVARIATES:
         return None
     rows = _with_first_cell(data.rows, survivors.rows)
+    if not rows.step and (side * rows.response).min() <= 0:
+        return None  # No density holds an exact zero, or the rows of one that were spread.
 
     def contest(most: int) -> Iterator[Rival]:
         some = replace(rows.take(typical_rows(rows, most, survey=data.survey)), weights=None)
@@ -78,7 +80,7 @@ def _cut_loglik(rows: Rows, model: Model) -> float:
 
 def _gamma_loglik(basis: Floats, sizes: Floats, step: float) -> float:
     """A rounded row has the mean density of its cell."""
-    inside = np.maximum(sizes, step / 4 if step else 1e-9 * sizes.mean())
+    inside = np.maximum(sizes, step / 4)
     means = _log_linear_means(basis, inside, power=2)
     ends = np.maximum(sizes + np.array([[-0.5], [0.5]]) * step, 0) / means
     ratios = inside / means
