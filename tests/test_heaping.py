@@ -243,3 +243,12 @@ def test_a_bell_in_wide_cells_has_no_contrast():
     cells = np.arange(-1, 9)
     own, beside, _ = Tally.of(cells, 1e6 * np.exp(-(cells**2) / 18), None).contrast(np.ones(10))
     assert own == pytest.approx(beside, rel=1e-4)  # Half a row is added before the logs.
+
+
+@pytest.mark.parametrize("mean", [0.5, 1.5, 4, 9])
+@pytest.mark.parametrize("count", [3000, 20_000])
+def test_significant_figures_are_no_heaps(count, mean):
+    exact = np.random.default_rng(0).normal(mean, 0.6 * mean + 0.5, count)
+    exact = exact[exact > 0.1]
+    steps = 10 ** (np.floor(np.log10(exact)) - 1)
+    assert not heaps_of(np.round(exact / steps) * steps)

@@ -28,6 +28,8 @@ _COARSER_COST, _UNSURE_COST, _FEW_CELLS = 2, 20, 8
 _ON_GRID, _AMONG_EXACT = 0.01, 1e-6
 #: A pile exceeds the heaps before it by this factor, with this z score.
 _PILE, _CLEAR_PILE = 1.15, 2.5
+#: The share of the rows that lie beyond the last plain one, and the plain rows expected among them.
+_COARSENED, _SURELY_SEEN = 0.02, 15
 _ALL = (Comb(1, 0, 0.0),)
 
 
@@ -139,11 +141,22 @@ def _of_column(column: _Column, may_coarsen: bool) -> Heaps | None:
             unsure = few or coarse.combs or coarse.width < 0.99 * fine.width
             cost = _UNSURE_COST if unsure else _COARSER_COST
             options.append((replace(coarse, elsewhere=0.0), cost))
+    if any(_coarsens_with_size(own, column) for own, _ in options):
+        return None
     if not (options := [own for own in options if _leaves_one_grid(own[0], column)]):
         return None
     best = max(options, key=lambda own: own[0].shares(values) @ counts / own[1])[0]
     piles = _pile(fine, column, 0), _pile(fine, column, -1)
     return replace(best, piles=piles, added_variance=_added_variance(fine, column))
+
+
+def _coarsens_with_size(heaps: Heaps, column: _Column) -> bool:
+    """As significant figures do: beyond some size, no row lies between the heaps."""
+    plain = replace(heaps, between_ends=np.empty(0)).shares(column.values) == 1
+    sizes, counts = np.abs(column.values), column.counts
+    # Two values there may be a pile, or heaps that spilt over a cut.
+    beyond = np.sort(counts[sizes > sizes[plain].max(initial=0)])[:-2].sum() / counts.sum()
+    return bool(beyond > _COARSENED and beyond * counts[plain].sum() > _SURELY_SEEN)
 
 
 def _coarser_grids(heaps: Heaps, values: Floats) -> Iterator[Bools]:
