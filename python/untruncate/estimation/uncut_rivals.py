@@ -113,7 +113,7 @@ def _in_table(
     narrow = not rows.grid or rows.relative_steps().max() < _WIDEST_STEP
     if rows.dim > 1 and isinstance(result.law, Gaussian) and narrow and not blurred:
         cov, count = rows.moments.cov, rows.moments.weight
-        entropy = np.linalg.slogdet(cov)[1] + (rows.dim - 1) * np.log(2 * np.pi * np.e)
+        entropy = np.linalg.slogdet(cov)[1] + (rows.dim - 1) * (1 + np.log(2 * np.pi))
         for j in np.flatnonzero(near & (rows.grid.step == 0)).tolist():
             others_given_it = -count / 2 * (entropy - np.log(cov[j, j]))
             yield from _against(loglik - others_given_it, rows.column(j), names)
